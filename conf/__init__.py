@@ -1,0 +1,1 @@
+"""The YAML defaults that the command line and the Python API share."""

@@ -1,0 +1,31 @@
+"""Transfer recommenders: recommend where feedback is scarce."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from xfer_rec.errors import InputError
+
+if TYPE_CHECKING:
+    from xfer_rec.data.dataset import Dataset
+    from xfer_rec.knowledge.topic_model import TopicModel
+    from xfer_rec.recommender import Recommender
+
+__version__ = "0.1.0"
+__all__ = ["Dataset", "InputError", "Recommender", "TopicModel"]
+
+# Imported on first use, so that the command line can answer --help without torch.
+_HOMES = {
+    "Dataset": "xfer_rec.data.dataset",
+    "Recommender": "xfer_rec.recommender",
+    "TopicModel": "xfer_rec.knowledge.topic_model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'xfer_rec' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

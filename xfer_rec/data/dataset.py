@@ -1,0 +1,195 @@
+"""The data that a model is fitted on or tested against."""
+
+import copy
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from xfer_rec.data.domains import TARGET, Domain, DomainFiles, assign_rows
+from xfer_rec.data.ids import Ids
+from xfer_rec.data.tables import Source
+from xfer_rec.data.text import Corpus, StopWords
+from xfer_rec.errors import InputError, SettingError
+from xfer_rec.settings import checked, read_defaults
+
+DEFAULTS = read_defaults("data", "files")
+
+
+class Dataset:
+    """Feedback, and what else is known about its items and users.
+
+    Each input is a frame, a path, a glob or a list of them. ``docs/data.md`` gives the columns.
+
+    Args:
+        interactions: the target domain's feedback.
+        item_text: texts or word counts. Items that appear only here are new items.
+        item_features: item columns, such as the genres that the genre split reads.
+        domains: other domains by name: their interactions, or a mapping of ``interactions``,
+            ``item_text`` and ``shared``.
+        threshold: the lowest rating that counts as a positive. By default every row does.
+        vocabulary_size: how many of the most frequent words to keep; None keeps all.
+        stop_words: ``"english"``, a list of words, a file of them, or None.
+        genres: the genre split keeps only these genres, and the users active in all of them.
+        encoding: of the files.
+    """
+
+    def __init__(
+        self,
+        interactions: Source,
+        item_text: "Source | None" = None,
+        *,
+        item_features: "Source | None" = None,
+        domains: Mapping[str, Any] | None = None,
+        threshold: float | None = DEFAULTS["threshold"],
+        vocabulary_size: int | None = DEFAULTS["vocabulary_size"],
+        stop_words: StopWords = DEFAULTS["stop_words"],
+        genres: Sequence[str] | None = DEFAULTS["genres"],
+        encoding: str = DEFAULTS["encoding"],
+    ) -> None:
+        self.threshold = checked("threshold", threshold, float | None)
+        self.genres = checked("genres", genres, list[str] | None)
+        self.encoding = checked("encoding", encoding, str)
+        files = {TARGET: DomainFiles.read("", encoding, interactions, item_text, item_features)}
+        for name, given in checked("domains", domains or {}, dict[str, Any]).items():
+            files[name] = DomainFiles.read_source(name, given, encoding)
+
+        users, items = assign_rows(files, "users"), assign_rows(files, "items")
+        self.shape = (_row_count(users), _row_count(items))
+        self.domains: dict[str, Domain] = {}
+        for name, read in files.items():
+            feedback = read.feedback.settle(users[name], items[name])
+            duplicates = len(read.feedback.users.codes) - len(feedback)
+            self.domains[name] = Domain(users[name], items[name], feedback, duplicates)
+        self._check_threshold()
+
+        self.corpus: Corpus | None = None
+        if documents := [
+            (corpus, items[name].rows_of(ids))
+            for name, read in files.items()
+            for corpus, ids in read.documents
+        ]:
+            self.corpus = Corpus.combine(documents, self.shape[1]).pruned(
+                vocabulary_size, stop_words
+            )
+
+        features = [
+            table.frame.drop(columns="item_id").set_axis(
+                items[TARGET].rows_of(table.ids("item_id"))
+            )
+            for table in files[TARGET].features
+        ]
+        self.item_features = pd.concat(features) if features else None
+
+        # A held-out part also says which item rows are ranked, and which further pairs are hidden.
+        self.candidates: np.ndarray | None = None
+        self.hidden: pd.DataFrame | None = None
+
+    @classmethod
+    def named(cls, name: str, **settings: Any) -> "Dataset":
+        """``generated``, ``citeulike_a`` or ``movielens_1m``; keywords override ``conf/data``."""
+        from xfer_rec.data.named import load_named
+
+        return load_named(name, settings)
+
+    def split(self, name: str = "warm", **settings: Any) -> Any:
+        """``(train, test)``, or ``(train, validation, test)`` when ``validation`` is above 0.
+
+        Keywords override ``conf/split/<name>.yaml``. The split ``none`` has None for its test.
+        """
+        from xfer_rec.data.splits import split
+
+        train, validation, test = split(self, name, settings)
+        return (train, test) if validation is None else (train, validation, test)
+
+    @property
+    def target(self) -> Domain:
+        return self.domains[TARGET]
+
+    @property
+    def interactions(self) -> pd.DataFrame:
+        """The target's feedback, a row a pair: ``user_id, item_id`` and ``rating`` or ``count``."""
+        users, items, feedback = self.target.users, self.target.items, self.target.feedback
+        value = "rating" if "rating" in feedback else "count"
+        return pd.DataFrame(
+            {
+                "user_id": users.at(feedback["user"].to_numpy()),
+                "item_id": items.at(feedback["item"].to_numpy()),
+                value: feedback[value].to_numpy(),
+            }
+        )
+
+    def positives(self, domain: str = TARGET) -> pd.DataFrame:
+        feedback = self.domains[domain].feedback
+        if self.threshold is None or "rating" not in feedback:
+            return feedback
+        return feedback[feedback["rating"] >= self.threshold]
+
+    def with_feedback(self, feedback: pd.DataFrame) -> Self:
+        """The same ids and side data, around a part of the target's feedback."""
+        part = copy.copy(self)
+        part.domains = {**self.domains, TARGET: replace(self.target, feedback=feedback)}
+        return part
+
+    def summary(self) -> dict[str, int]:
+        """Counts that show how the inputs were understood."""
+        users, items, feedback = self.target.users, self.target.items, self.target.feedback
+        counts = {
+            "users": len(users),
+            "items": len(items),
+            "pairs": len(feedback),
+            "positives": len(self.positives()),
+            "duplicates": self.target.duplicates,
+            "new_users": len(users) - feedback["user"].nunique(),
+            "new_items": len(items) - feedback["item"].nunique(),
+        }
+        if self.corpus is not None:
+            counts["words"] = len(self.corpus.vocabulary)
+            counts["items_without_text"] = (
+                np.diff(self.corpus.counts.indptr)[items.rows] == 0
+            ).sum()
+        for name, domain in list(self.domains.items())[1:]:
+            counts[f"{name}.items"], counts[f"{name}.pairs"] = (
+                len(domain.items),
+                len(domain.feedback),
+            )
+            counts[f"{name}.duplicates"] = domain.duplicates
+        return {name: int(count) for name, count in counts.items()}
+
+    def fingerprint(self) -> str:
+        """A hash of all that a fit reads."""
+        digest = hashlib.sha256(repr((list(self.domains), self.threshold)).encode())
+        for domain in self.domains.values():
+            for ids in (domain.users, domain.items):
+                digest.update(ids.text.str.cat(sep="\0").encode())
+            for _, column in domain.feedback.items():
+                digest.update(np.ascontiguousarray(column).data)
+        if self.corpus is not None:
+            counts = self.corpus.counts
+            for array in (counts.indptr, counts.indices, counts.data):
+                digest.update(array.astype(np.int64))
+        return digest.hexdigest()
+
+    def __len__(self) -> int:
+        return len(self.target.feedback)
+
+    def __repr__(self) -> str:
+        return f"Dataset({', '.join(f'{name}={count}' for name, count in self.summary().items())})"
+
+    def _check_threshold(self) -> None:
+        if self.threshold is None:
+            return
+        if "rating" not in self.target.feedback:
+            raise SettingError(
+                "threshold", "it is set, but the interactions have no rating column."
+            )
+        if self.positives().empty:
+            highest = self.target.feedback["rating"].max()
+            raise InputError(f"No rating reaches threshold {self.threshold}; the top is {highest}.")
+
+
+def _row_count(side: Mapping[str, Ids]) -> int:
+    return max(int(ids.rows[-1]) for ids in side.values()) + 1

@@ -1,0 +1,152 @@
+"""Text in any script to word counts."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import regex
+from scipy import sparse
+
+from xfer_rec.data.ids import IdColumn, sorted_union
+from xfer_rec.data.tables import Table, as_numbers
+from xfer_rec.errors import InputError, SettingError
+from xfer_rec.settings import Count, checked
+
+StopWords: TypeAlias = str | Path | Sequence[str] | frozenset[str] | set[str] | None
+
+MAX_WORD_COUNT = 1_000_000
+
+# These scripts put no spaces between words, so each two neighbouring characters count as one word.
+_UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]&&\w]"
+_ASCII_WORD = regex.compile(r"\w\w+", regex.ASCII)
+_SPACED_WORD = regex.compile(rf"[\w--{_UNSPACED}]{{2,}}|\p{{Hangul}}", regex.V1)
+_BIGRAM = regex.compile(rf"{_UNSPACED}{{2}}|(?<!{_UNSPACED}){_UNSPACED}", regex.V1)
+
+
+def normalise(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def split_words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    text = normalise(text)
+    return _SPACED_WORD.findall(text) + _BIGRAM.findall(text, overlapped=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Documents x words counts, in canonical CSR order, and the words of the columns."""
+
+    counts: sparse.csr_array
+    vocabulary: pd.Index
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str | None]) -> Self:
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        # The vectoriser refuses a corpus without words, which new documents may well be.
+        documents = [*pd.Series(list(texts), dtype="str").fillna("").tolist(), "placeholder"]
+        vectoriser = CountVectorizer(analyzer=split_words, dtype=np.float32)
+        counts = sparse.csr_array(vectoriser.fit_transform(documents)[:-1])
+        counts.sort_indices()
+        return cls(counts, pd.Index(vectoriser.get_feature_names_out(), dtype="str"))
+
+    @classmethod
+    def combine(cls, corpora: Sequence[tuple[Self, np.ndarray]], documents: int) -> Self:
+        """Add each corpus's rows into the given rows of one corpus over all of their words."""
+        vocabulary = sorted_union(corpus.vocabulary for corpus, _ in corpora)
+        total = sparse.csr_array((documents, len(vocabulary)), dtype=np.float32)
+        for corpus, rows in corpora:
+            total += _selection(rows, documents).T @ corpus.over(vocabulary).counts
+        return cls(canonical(total), vocabulary)
+
+    def over(self, vocabulary: pd.Index) -> Self:
+        """The same documents counted over another vocabulary."""
+        columns = _selection(vocabulary.get_indexer(self.vocabulary), len(vocabulary))
+        return type(self)(canonical(self.counts @ columns), vocabulary)
+
+    def pruned(self, vocabulary_size: int | None, stop_words: StopWords) -> Self:
+        """Without the stop words, and with only the most frequent ``vocabulary_size`` words."""
+        size = checked("vocabulary_size", vocabulary_size, Count | None)
+        frequency = self.counts.sum(axis=0, dtype=np.float64)
+        frequency[self.vocabulary.isin(_stop_list(stop_words))] = 0
+        kept = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)][:size]
+        return self.over(self.vocabulary[np.sort(kept)])
+
+
+def read_documents(table: Table) -> tuple[Corpus, IdColumn]:
+    """A table of texts or of word counts, as documents and the item that each belongs to."""
+    items = table.ids("item_id")
+    if {"word", "count"} <= set(table.frame):
+        return _from_counts(table, items)
+    columns = table.frame.drop(columns="item_id")
+    if columns.columns.empty:
+        raise InputError(f"{table.name} needs a text column beside item_id.")
+    cells = [columns[name] for name in columns if _holds_text(columns[name])] or [
+        columns.iloc[:, 0]
+    ]
+    texts = cells[0].astype("str").fillna("")
+    for more in cells[1:]:
+        texts = texts + " " + more.astype("str").fillna("")
+    first = ~pd.DataFrame({"item": items.codes, "text": texts}).duplicated().to_numpy()
+    return Corpus.from_texts(texts[first]), IdColumn(
+        items.codes[first], items.distinct, items.dtype
+    )
+
+
+def _from_counts(table: Table, items: IdColumn) -> tuple[Corpus, IdColumn]:
+    words, counts = table.ids("word"), table.numbers("count")
+    if (faulty := are_bad_counts(counts)).any():
+        table.refuse("count", faulty, f"a whole number from 0 to {MAX_WORD_COUNT:,}")
+    spelling, vocabulary = pd.factorize(words.distinct.map(normalise).astype("str"))
+    rows = pd.DataFrame({"item": items.codes, "word": words.codes, "n": counts}).drop_duplicates()
+    matrix = sparse.coo_array(
+        (rows["n"].to_numpy(np.float32), (rows["item"].to_numpy(), spelling[rows["word"]])),
+        shape=(len(items.distinct), len(vocabulary)),
+    )
+    documents = IdColumn(np.arange(len(items.distinct)), items.distinct, items.dtype)
+    return Corpus(canonical(matrix), vocabulary), documents
+
+
+def are_bad_counts(counts: np.ndarray) -> np.ndarray:
+    return ~((counts >= 0) & (counts <= MAX_WORD_COUNT) & (counts == np.floor(counts)))
+
+
+def _holds_text(cells: pd.Series) -> bool:
+    """False for a column of prices, years or row numbers."""
+    filled = cells[cells.notna() & (cells.astype("str") != "")]
+    return bool(np.isnan(as_numbers(filled[:100])).any() or np.isnan(as_numbers(filled)).any())
+
+
+def _stop_list(stop_words: StopWords) -> list[str]:
+    if stop_words is None:
+        return []
+    if stop_words == "english":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        return list(ENGLISH_STOP_WORDS)
+    if isinstance(stop_words, str | Path) and Path(stop_words).is_file():
+        stop_words = Path(stop_words).read_text("utf-8-sig").split()
+    if isinstance(stop_words, str) or not isinstance(stop_words, Iterable):
+        problem = f"should be english, a list of words, a file of them or null: {stop_words!r}."
+        raise SettingError("stop_words", problem)
+    return [normalise(str(word)) for word in stop_words]
+
+
+def _selection(targets: np.ndarray, width: int) -> sparse.csr_array:
+    """The matrix that sends row i to column ``targets[i]``, or nowhere if that is negative."""
+    sources = np.flatnonzero(targets >= 0)
+    ones = np.ones(len(sources), np.float32)
+    return sparse.csr_array((ones, (sources, targets[sources])), shape=(len(targets), width))
+
+
+def canonical(matrix: sparse.sparray) -> sparse.csr_array:
+    matrix = sparse.csr_array(matrix)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
