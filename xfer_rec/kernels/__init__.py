@@ -1,0 +1,19 @@
+"""The sparse and dense products and top-k: the only code that knows one device from another."""
+
+from xfer_rec.kernels.dense import gram, inner_products, row_batches
+from xfer_rec.kernels.devices import choose_device
+from xfer_rec.kernels.noise import scramble, uniform
+from xfer_rec.kernels.ranking import top_k
+from xfer_rec.kernels.sparse import Pairs, gathered_dot
+
+__all__ = [
+    "Pairs",
+    "choose_device",
+    "gathered_dot",
+    "gram",
+    "inner_products",
+    "row_batches",
+    "scramble",
+    "top_k",
+    "uniform",
+]

@@ -1,0 +1,34 @@
+"""Random numbers that depend on a seed and a position alone, never on batch, device or process."""
+
+import zlib
+
+import torch
+from torch import Tensor
+
+from xfer_rec.kernels.dense import row_batches
+
+
+def scramble(keys: Tensor, *seeds: int | str) -> Tensor:
+    """Hash integers to int32, one to one below 2**32. Each list of seeds gives another hash."""
+    salt = zlib.crc32(repr(seeds).encode()) - 2**31
+    return mix(mix(keys.to(torch.int32, copy=True)).add_(salt))
+
+
+def mix(bits: Tensor) -> Tensor:
+    """MurmurHash3's finaliser, in place on int32. The masks make torch's signed shifts unsigned."""
+    bits ^= (bits >> 16).bitwise_and_(0xFFFF)
+    bits *= 0x85EBCA6B - 2**32
+    bits ^= (bits >> 13).bitwise_and_(0x7FFFF)
+    bits *= 0xC2B2AE35 - 2**32
+    bits ^= (bits >> 16).bitwise_and_(0xFFFF)
+    return bits
+
+
+def uniform(rows: Tensor, width: int, *seeds: int | str) -> Tensor:
+    """``width`` numbers strictly between 0 and 1 for each of these row numbers."""
+    row_keys = scramble(rows, *seeds, "row")
+    column_keys = scramble(torch.arange(width, device=rows.device), *seeds, "column")
+    draws = torch.empty(len(rows), width, device=rows.device)
+    for batch in row_batches(len(rows), 4 * width, rows.device):
+        draws[batch] = mix(row_keys[batch, None] + column_keys).bitwise_and_(2**23 - 1)
+    return draws.add_(0.5).div_(2**23)

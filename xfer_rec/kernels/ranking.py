@@ -1,0 +1,85 @@
+"""Batched top-k by inner product, with exclusions and fair ties."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from xfer_rec.kernels.dense import batch_numbers, inner_products, row_batches
+from xfer_rec.kernels.noise import mix, scramble
+from xfer_rec.kernels.sparse import Pairs
+
+# A large catalogue is read once per batch, so a batch may outgrow the cache for this many users.
+_USERS_PER_PASS = 128
+_MAX_SCORES = 2**26
+
+
+def top_k(
+    user_vectors: Tensor,
+    item_vectors: Tensor,
+    users: Tensor,
+    items: Tensor,
+    k: int,
+    hidden: Pairs | None = None,
+) -> Iterator[tuple[slice, Tensor, Tensor]]:
+    """Rank the rows ``items`` (ascending) for the rows ``users``, never giving a ``hidden`` pair.
+
+    Yields a slice of ``users``, their best items and the scores, best first. A list that runs out
+    of items ends in -1 and -inf. Equal scores fall in an order drawn afresh for each user, so a
+    model that knows nothing scores as chance does.
+    """
+    device, count = item_vectors.device, len(items)
+    k = min(k, count)
+    candidates = item_vectors if count == len(item_vectors) else item_vectors[items]
+    place = torch.full((len(item_vectors),), count, device=device)
+    place[items] = torch.arange(count, device=device)
+
+    # Row `count` takes the hidden items that are no candidates. It and the padding stay at -inf.
+    group = max(math.isqrt(count // (k + 1)), 1)
+    padded = (count // group + 1) * group
+    padded_items = torch.cat([items, items.new_full((padded - count,), -1)])
+    size = max(batch_numbers(device) // padded, min(_USERS_PER_PASS, _MAX_SCORES // padded), 1)
+    buffer = item_vectors.new_empty(padded * min(size, len(users)))
+
+    for start in range(0, len(users), size):
+        batch = slice(start, start + size)
+        rows = users[batch]
+        queries, scores = user_vectors[rows], buffer[: padded * len(rows)].view(padded, -1)
+        for tile in row_batches(count, len(rows), device):
+            scores[tile] = inner_products(candidates[tile], queries)
+        scores[count:] = -math.inf
+        if hidden is not None:
+            pairs, _ = hidden.take_rows(rows)
+            scores[place[pairs.columns], pairs.row_of_pair] = -math.inf
+
+        values, best = _largest(scores, k + 1, group)
+        ties = (values[:, 1:] == values[:, :-1]) & (values[:, 1:] > -math.inf)
+        if len(tied := ties.any(1).nonzero()[:, 0]):
+            keys = _distinct_keys(scores.index_select(1, tied), rows[tied], padded_items)
+            best[tied] = _largest(keys, k + 1, group)[1]
+        values = values[:, :k]
+        yield batch, padded_items[best[:, :k]].masked_fill_(values == -math.inf, -1), values
+
+
+def _largest(scores: Tensor, k: int, group: int) -> tuple[Tensor, Tensor]:
+    """Each column's k largest values and their rows.
+
+    They lie in the k groups with the largest maxima, and a maximum is far cheaper than a selection.
+    """
+    stride = len(scores) // group
+    maxima = scores.view(group, stride, -1).amax(0)
+    leaders = maxima.T.topk(k, sorted=False).indices
+    members = (
+        leaders[:, None] + stride * torch.arange(group, device=scores.device)[:, None]
+    ).flatten(1)
+    values, picks = scores.T.gather(1, members).topk(k)
+    return values, members.gather(1, picks)
+
+
+def _distinct_keys(scores: Tensor, users: Tensor, items: Tensor) -> Tensor:
+    """Integers that order as the scores do, with a hash of the pair in their low half."""
+    bits = scores.float().add_(0.0).view(torch.int32)  # adding 0 turns -0 into 0
+    bits ^= (bits >> 31).bitwise_and_(0x7FFFFFFF)
+    draws = mix(scramble(items, "items")[:, None] + scramble(users, "users"))
+    return bits.long().mul_(2**32).add_(draws)

@@ -1,0 +1,150 @@
+"""A sparse pattern of (row, column) pairs, and the three products over it."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from xfer_rec.kernels.dense import row_batches
+
+warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Distinct (row, column) pairs, sorted by row and then column.
+
+    A value per pair is a plain vector in this order, so one pattern serves many values.
+    """
+
+    offsets: Tensor
+    columns: Tensor
+    width: int
+
+    @classmethod
+    def from_sorted(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> Self:
+        boundaries = torch.arange(shape[0] + 1, device=rows.device)
+        return cls(
+            torch.searchsorted(rows.contiguous(), boundaries), columns.contiguous(), shape[1]
+        )
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Self:
+        """The pattern of a SciPy CSR matrix in canonical order."""
+        offsets, columns = torch.from_numpy(matrix.indptr), torch.from_numpy(matrix.indices)
+        return cls(offsets.long(), columns.long(), matrix.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.offsets) - 1, self.width
+
+    @property
+    def device(self) -> torch.device:
+        return self.columns.device
+
+    @cached_property
+    def row_lengths(self) -> Tensor:
+        return self.offsets.diff()
+
+    @cached_property
+    def filled_rows(self) -> Tensor:
+        return self.row_lengths.nonzero()[:, 0]
+
+    @cached_property
+    def row_of_pair(self) -> Tensor:
+        return torch.repeat_interleave(self.row_lengths, output_size=len(self))
+
+    @cached_property
+    def transposed(self) -> tuple["Pairs", Tensor]:
+        """The pattern with rows and columns swapped, and its pairs' positions in this one."""
+        columns, order = self.columns.sort(stable=True)
+        return Pairs.from_sorted(columns, self.row_of_pair[order], self.shape[::-1]), order
+
+    def to(self, device: torch.device | str) -> "Pairs":
+        return Pairs(self.offsets.to(device), self.columns.to(device), self.width)
+
+    def take_rows(self, rows: Tensor) -> tuple["Pairs", Tensor]:
+        """The pattern of these rows, in their given order, and its pairs' positions in this one."""
+        lengths = self.row_lengths[rows]
+        offsets = F.pad(lengths.cumsum(0), (1, 0))
+        shifts = torch.repeat_interleave(self.offsets[rows] - offsets[:-1], lengths)
+        positions = shifts + torch.arange(len(shifts), device=self.device)
+        return Pairs(offsets, self.columns[positions], self.width), positions
+
+    def take_pairs(self, positions: Tensor) -> "Pairs":
+        """The same shape with only the pairs at these ascending positions."""
+        return Pairs(
+            torch.searchsorted(positions, self.offsets), self.columns[positions], self.width
+        )
+
+    def dot(self, left: Tensor, right: Tensor) -> Tensor:
+        """``left[i] · right[j]`` for each pair (i, j). Differentiable."""
+        return _Dot.apply(self, left, right)
+
+    def rows(self, weights: Tensor, right: Tensor) -> Tensor:
+        """``Σ_j weights[i, j] · right[j]`` for each row i."""
+        return F.embedding_bag(
+            self.columns,
+            right.contiguous(),
+            self.offsets,
+            mode="sum",
+            per_sample_weights=weights.contiguous(),
+            include_last_offset=True,
+        )
+
+    def cols(self, weights: Tensor, left: Tensor) -> Tensor:
+        """``Σ_i weights[i, j] · left[i]`` for each column j."""
+        transposed, order = self.transposed
+        return transposed.rows(weights.index_select(0, order), left)
+
+    def row_sums(self, values: Tensor) -> Tensor:
+        return self.rows(values, values.new_ones(self.width, 1))[:, 0]
+
+    def col_sums(self, values: Tensor) -> Tensor:
+        return self.cols(values, values.new_ones(self.shape[0], 1))[:, 0]
+
+
+def gathered_dot(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """``left[rows[n]] · right[columns[n]]`` for pairs in any order, a batch at a time."""
+    products = left.new_empty(len(rows))
+    for batch in row_batches(len(rows), left.shape[1], left.device):
+        products[batch] = torch.linalg.vecdot(left[rows[batch]], right[columns[batch]])
+    return products
+
+
+class _Dot(torch.autograd.Function):
+    """The gradients of ``dot`` are the other two products, so no pairs x factors tensor is kept."""
+
+    @staticmethod
+    def forward(ctx: Any, pairs: Pairs, left: Tensor, right: Tensor) -> Tensor:
+        ctx.pairs = pairs
+        ctx.save_for_backward(left, right)
+        if left.device.type not in ("cpu", "cuda") or not len(pairs):
+            return gathered_dot(left, right, pairs.row_of_pair, pairs.columns)
+        pattern = torch.sparse_csr_tensor(
+            pairs.offsets,
+            pairs.columns,
+            left.new_zeros(len(pairs)),
+            pairs.shape,
+            device=left.device,
+            check_invariants=False,
+        )
+        torch.sparse.sampled_addmm(pattern, left, right.T, beta=0.0, out=pattern)
+        return pattern.values()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        (gradient,), (left, right) = gradients, ctx.saved_tensors
+        _, needs_left, needs_right = ctx.needs_input_grad
+        return (
+            None,
+            ctx.pairs.rows(gradient, right) if needs_left else None,
+            ctx.pairs.cols(gradient, left) if needs_right else None,
+        )
