@@ -1,0 +1,1 @@
+"""Metrics, and scoring held-out feedback through the serving path."""

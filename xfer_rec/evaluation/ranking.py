@@ -1,0 +1,124 @@
+"""Scoring a model's lists against held-out feedback."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from xfer_rec.data.dataset import Dataset
+from xfer_rec.data.domains import refuse_disjoint
+from xfer_rec.data.feedback import pair_keys
+from xfer_rec.data.ids import IdColumn
+from xfer_rec.errors import InputError
+from xfer_rec.evaluation.metrics import RANKING_METRICS, Coverage
+from xfer_rec.kernels import Pairs
+from xfer_rec.serving import Server
+
+log = logging.getLogger(__name__)
+
+_ACTIVITY_GROUPS = {"0": 0, "1-4": 1, "5-19": 5, "20-99": 20, "100+": 100}
+
+
+class RankingTest:
+    """Test pairs, matched to a model by the text of their ids.
+
+    A user or item that the model does not know counts as a miss. A pair that it was trained on
+    cannot be recommended, and is left out.
+    """
+
+    def __init__(self, server: Server, test: Dataset, ks: Sequence[int]) -> None:
+        self.server, self.ks = server, sorted(set(ks))
+        theirs, positives = test.target, test.positives()
+        refuse_disjoint("user", "the test data", theirs.users.text, "the model", server.users.text)
+        refuse_disjoint("item", "the test data", theirs.items.text, "the model", server.items.text)
+        own_users = positives["user"].to_numpy()
+        users = server.users.rows_of(theirs.users.column(own_users))
+        items = server.items.rows_of(theirs.items.column(positives["item"].to_numpy()))
+        seen = server.seen.to("cpu")
+        seen_keys = pair_keys(seen.row_of_pair.numpy(), seen.columns.numpy())
+
+        keys, known = pair_keys(users, items), (users >= 0) & (items >= 0)
+        fresh = ~_among(keys, seen_keys)
+        _report_unusable(seen=int((~fresh).sum()), unknown=int((~known).sum()), total=len(keys))
+        self.keys = np.sort(keys[fresh & known])
+        tested, first, self.relevant = np.unique(
+            own_users[fresh], return_index=True, return_counts=True
+        )
+        self.user_ids, self.users = theirs.users.at(tested), users[fresh][first]
+        self.activity = np.where(self.users < 0, 0, seen.row_lengths.numpy()[self.users])
+
+        self.candidates = server.items.rows
+        if test.candidates is not None:
+            rows = server.items.rows_of(theirs.items.column(test.candidates))
+            self.candidates = np.sort(rows[rows >= 0])
+        self.hidden = server.seen if test.hidden is None else self._hiding(seen_keys, test.hidden)
+
+    def means(self) -> dict[str, float]:
+        metrics = [kind(k) for kind in RANKING_METRICS for k in self.ks]
+        coverages = [Coverage(k, self.hidden.width, len(self.candidates)) for k in self.ks]
+        for _, lists, hits, relevant in self._batches():
+            for metric in metrics:
+                metric.update(hits, relevant)
+            for coverage in coverages:
+                coverage.update(lists)
+        return {f"{m.name}@{m.k}": float(m.compute()) for m in [*metrics, *coverages]}
+
+    def by_user(self) -> pd.DataFrame:
+        metrics = {f"{kind.name}@{k}": kind(k) for kind in RANKING_METRICS for k in self.ks}
+        columns = {name: np.empty(len(self.users)) for name in metrics}
+        for positions, _, hits, relevant in self._batches():
+            for name, metric in metrics.items():
+                columns[name][positions] = metric.per_user(hits, relevant).numpy()
+        counts = {
+            "user_id": self.user_ids,
+            "train_items": self.activity,
+            "test_items": self.relevant,
+        }
+        return pd.DataFrame(counts | columns)
+
+    def by_activity(self) -> pd.DataFrame:
+        users = self.by_user().drop(columns=["user_id", "test_items"])
+        edges, labels = [*_ACTIVITY_GROUPS.values(), np.inf], list(_ACTIVITY_GROUPS)
+        groups = users.groupby(pd.cut(users.pop("train_items"), edges, right=False, labels=labels))
+        return pd.concat([groups.size().rename("users"), groups.mean()], axis=1).reset_index()
+
+    def _batches(self) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
+        """Positions among the test users, their lists, the hits and their numbers of test items."""
+        relevant = torch.from_numpy(self.relevant)
+        known, unknown = np.flatnonzero(self.users >= 0), np.flatnonzero(self.users < 0)
+        ranked = self.server.rank(self.users[known], self.candidates, self.ks[-1], self.hidden)
+        for batch, lists, _ in ranked:
+            positions, lists = known[batch], lists.cpu()
+            hits = _among(pair_keys(self.users[positions, None], lists.numpy()), self.keys)
+            yield positions, lists, torch.from_numpy(hits), relevant[positions]
+        if len(unknown):
+            empty = relevant.new_full((len(unknown), 1), -1)
+            yield unknown, empty, empty >= 0, relevant[unknown]
+
+    def _hiding(self, seen_keys: np.ndarray, pairs: pd.DataFrame) -> Pairs:
+        users = self.server.users.rows_of(IdColumn.of(pairs["user_id"]))
+        items = self.server.items.rows_of(IdColumn.of(pairs["item_id"]))
+        more = pair_keys(users, items)[(users >= 0) & (items >= 0)]
+        keys = torch.from_numpy(np.concatenate([seen_keys, more])).unique().to(self.server.device)
+        return Pairs.from_sorted(keys >> 32, keys & 0xFFFFFFFF, self.server.seen.shape)
+
+
+def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return sorted_keys[np.searchsorted(sorted_keys[:-1], keys)] == keys
+
+
+def _report_unusable(seen: int, unknown: int, total: int) -> None:
+    if seen == total:
+        raise InputError(
+            "The model was trained on every test pair, so they cannot test it. Fit it on the "
+            "training part alone; on the command line, train with refit=false."
+        )
+    if seen + unknown == total:
+        raise InputError("No new test pair has both a user and an item that the model knows.")
+    if seen:
+        log.warning("%d of %d test pairs were trained on, and are left out.", seen, total)
+    if unknown:
+        log.warning("%d of %d test pairs have an unknown user or item: misses.", unknown, total)

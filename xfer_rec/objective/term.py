@@ -1,0 +1,24 @@
+"""What every loss and regulariser has in common."""
+
+from torch import Tensor, nn
+
+from xfer_rec.objective.blocks import Block
+from xfer_rec.objective.quadratic import Quadratic
+
+
+class Term(nn.Module):
+    """One summand of the objective. ``forward`` takes nothing and returns a sum, not a mean.
+
+    That alone can be trained, by gradients. The other methods open faster solvers to it.
+    """
+
+    def touches(self, block: Block) -> bool:
+        return block in self.modules()
+
+    def quadratic(self, block: Block) -> list[Quadratic] | None:
+        """Forms that add up to this term as a function of ``block``, or None if there are none."""
+        return None
+
+    def pseudo_counts(self, block: Block) -> Tensor | None:
+        """The n for which -Σ n·log(block) is this term's EM bound, or None if it has none."""
+        return None

@@ -1,0 +1,210 @@
+"""The facade: fit a recipe, then recommend, predict, evaluate and save."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
+
+import pandas as pd
+import torch
+
+from xfer_rec.data.dataset import Dataset
+from xfer_rec.data.domains import TARGET
+from xfer_rec.data.tables import Source, read_tables
+from xfer_rec.errors import InputError
+from xfer_rec.kernels import choose_device
+from xfer_rec.recipe import Recipe
+from xfer_rec.serving import Server
+from xfer_rec.serving.topics import topic_model_of
+from xfer_rec.settings import CONF, Count, Seed, checked, cutoffs, read_yaml
+from xfer_rec.training.checkpoint import Checkpoint
+
+if TYPE_CHECKING:
+    from xfer_rec.knowledge.topic_model import TopicModel
+    from xfer_rec.training.fitting import Fit
+
+Location = str | PathLike[str]
+Cutoffs = int | Sequence[int]
+
+CUTOFFS = tuple(read_yaml(CONF / "scoring.yaml", CONF)["k"])
+
+
+class Recommender:
+    """A model: one recipe of parts, and after ``fit`` the factors that serve it.
+
+    Args:
+        model: a name in ``conf/model``, or your own recipe as a YAML file or a mapping.
+        seed: drives every random choice of the fit.
+        trainer: overrides ``conf/trainer/auto.yaml``, and may add Lightning's ``callbacks``,
+            ``logger``, ``max_time`` and ``profiler``.
+        cache: a folder that keeps fitted knowledge, such as topics, for other fits to reuse.
+        settings: override the recipe's, such as ``factors`` and ``epochs``.
+    """
+
+    def __init__(
+        self,
+        model: Location | Mapping[str, Any] | Recipe = "ctr_swb",
+        *,
+        seed: int = 0,
+        trainer: Mapping[str, Any] | None = None,
+        cache: Location | None = None,
+        **settings: Any,
+    ) -> None:
+        self.recipe = model if isinstance(model, Recipe) else Recipe.load(model, **settings)
+        self.seed, self.trainer = checked("seed", seed, Seed), dict(trainer or {})
+        self.cache = None if cache is None else Path(cache).expanduser()
+        self._checkpoint: Checkpoint | None = None
+
+    def check(self, data: Dataset, resume_from: Location | None = None) -> None:
+        """Raise what ``fit`` would refuse, without training."""
+        self._prepare(data, None, resume_from)
+
+    def fit(
+        self, data: Dataset, *, checkpoint: Location | None = None, resume: bool = False
+    ) -> Self:
+        """Train from the start, or with ``resume`` from where ``checkpoint`` left off.
+
+        ``checkpoint`` is written twice a minute and at the end.
+        """
+        if resume and checkpoint is None:
+            raise InputError("resume needs checkpoint, the path of the fit to continue.")
+        path = None if checkpoint is None else Path(checkpoint).expanduser()
+        # Topics are fitted before there is a model to save, so their progress goes beside it.
+        scratch = path.with_name(f".{path.name}.cache") if path and not self.cache else None
+        fit = self._prepare(
+            data, self.cache or scratch, path if resume and path and path.exists() else None
+        )
+        self._adopt(fit.run(path), fit.device)
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+        return self
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        items: Any = None,
+        *,
+        exclude_seen: bool = True,
+        domain: str | None = None,
+        fallback: bool = False,
+    ) -> pd.DataFrame:
+        """Each user's best ``k`` items: ``user_id, item_id, rank, score``.
+
+        Args:
+            users: an id or several; None is all.
+            items: the candidates; None is all items of the domain.
+            exclude_seen: hide the items that a user has feedback on.
+            domain: recommend another domain's items.
+            fallback: serve unknown users as the average user, and mark their rows in a column
+                ``fallback``. By default they are an error.
+        """
+        return self._server(domain).recommend(
+            users,
+            checked("k", k, Count),
+            items,
+            checked("exclude_seen", exclude_seen, bool),
+            checked("fallback", fallback, bool),
+        )
+
+    def predict(
+        self, pairs: Source, *, domain: str | None = None, fallback: bool = False
+    ) -> pd.DataFrame:
+        """The rows of ``pairs``, in their order, with a column ``score``.
+
+        With ``fallback``, the average user or item stands in for an unknown one.
+        """
+        server, fallback = self._server(domain), checked("fallback", fallback, bool)
+        scored = [
+            (pairs if isinstance(pairs, pd.DataFrame) else table.frame).assign(
+                **server.score(table.ids("user_id"), table.ids("item_id"), fallback)
+            )
+            for table in read_tables(pairs, "pairs", ("user_id", "item_id"))
+        ]
+        return pd.concat(scored, ignore_index=not isinstance(pairs, pd.DataFrame))
+
+    @overload
+    def evaluate(self, test: "Dataset | Source", k: Cutoffs = ...) -> dict[str, float]: ...
+    @overload
+    def evaluate(
+        self, test: "Dataset | Source", k: Cutoffs = ..., *, by: Literal["user", "activity"]
+    ) -> pd.DataFrame: ...
+    def evaluate(
+        self, test: "Dataset | Source", k: Cutoffs = CUTOFFS, *, by: str | None = None
+    ) -> Any:
+        """Ranking metrics on held-out feedback, under keys such as ``recall@100``.
+
+        ``by="user"`` gives a frame with a row per user instead, and ``by="activity"`` one with a
+        row per group of users with a similar number of training items.
+        """
+        from xfer_rec.evaluation.ranking import RankingTest
+
+        server, by = self._server(None), checked("by", by, Literal["user", "activity"] | None)
+        if test is None:
+            raise InputError(
+                "There is no test part to evaluate on: the split none holds out nothing."
+            )
+        if not isinstance(test, Dataset):
+            test = Dataset(test)
+            test.threshold = self._fitted.threshold
+        scored = RankingTest(server, test, cutoffs(k))
+        return {None: scored.means, "user": scored.by_user, "activity": scored.by_activity}[by]()
+
+    def save(self, path: Location) -> None:
+        """Write the checkpoint. A file at ``path`` is replaced only once the new one is whole."""
+        self._fitted.write(Path(path).expanduser())
+
+    @classmethod
+    def load(cls, path: Location, device: str | torch.device = "auto") -> Self:
+        """Open a checkpoint, or a run folder's. No training file is read, no stored code run."""
+        checkpoint = Checkpoint.read(path)
+        saved = checkpoint.hyper_parameters
+        model = cls(Recipe(saved["model"]), seed=saved["seed"])
+        model._adopt(checkpoint, choose_device(device))
+        return model
+
+    @property
+    def history(self) -> list[float]:
+        """The objective after each epoch."""
+        return list(self._fitted.history)
+
+    @property
+    def fit_seconds(self) -> float:
+        return self._fitted.fit_seconds
+
+    @property
+    def topics(self) -> "TopicModel":
+        """The fitted topic model, whose documents are the items."""
+        return topic_model_of(self._fitted, self._device)
+
+    def __repr__(self) -> str:
+        return (
+            f"Recommender({self.recipe.name!r}, {'fitted' if self._checkpoint else 'not fitted'})"
+        )
+
+    def _prepare(self, data: Dataset, cache: Path | None, resume_from: Location | None) -> "Fit":
+        from xfer_rec.training.fitting import Fit
+
+        if not isinstance(data, Dataset):
+            raise InputError(
+                f"fit takes a Dataset, not a {type(data).__name__}: Dataset(interactions=...)."
+            )
+        resumed = None if resume_from is None else Checkpoint.read(resume_from)
+        return Fit(self.recipe, data, self.seed, self.trainer, cache, resumed)
+
+    def _adopt(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        self._checkpoint, self._device = checkpoint, device
+        self._servers: dict[str, Server] = {}
+
+    def _server(self, domain: str | None) -> Server:
+        checkpoint, name = self._fitted, TARGET if domain is None else str(domain)
+        if name not in self._servers:
+            self._servers[name] = Server(checkpoint, name, self._device)
+        return self._servers[name]
+
+    @property
+    def _fitted(self) -> Checkpoint:
+        if self._checkpoint is None:
+            raise InputError("This Recommender is not fitted yet. Call fit, or Recommender.load.")
+        return self._checkpoint

@@ -1,0 +1,64 @@
+"""The solver for rows of proportions."""
+
+import torch
+from torch import Tensor
+
+from xfer_rec.kernels import row_batches
+from xfer_rec.objective import Objective, Ridge, Simplex
+from xfer_rec.parts import register
+from xfer_rec.solvers.base import Solver
+
+_NEWTON_STEPS = 50
+_TOLERANCE = 1e-5
+
+
+@register("em")
+class Proportions(Solver):
+    """One EM step on a block that lies on the simplex, under likelihoods and anchors."""
+
+    def suits(self, objective: Objective) -> bool:
+        on_simplex = [type(found) for found in objective.constraints_of(self.block)] == [Simplex]
+        return on_simplex and self._bound(objective) is not None
+
+    def step(self, objective: Objective, epoch: int) -> None:
+        bound, theta = self._bound(objective), self.block()
+        assert bound is not None
+        counts, ridge = bound
+        for rows in row_batches(len(theta), 16 * theta.shape[1], theta.device):
+            centre = 0.0 if ridge.centre is None else ridge.centre[rows]
+            theta[rows] = anchored_proportions(counts[rows], ridge.weight, centre, theta[rows])
+
+    def _bound(self, objective: Objective) -> tuple[Tensor, Ridge] | None:
+        counts, ridges = [], []
+        for term in objective.terms_of(self.block):
+            if (found := term.pseudo_counts(self.block)) is not None:
+                counts.append(found)
+                continue
+            forms = term.quadratic(self.block)
+            if forms is None or not all(isinstance(form, Ridge) for form in forms):
+                return None
+            ridges += [form for form in forms if isinstance(form, Ridge)]
+        return (sum(counts[1:], counts[0]), Ridge.total(ridges)) if counts else None
+
+
+def anchored_proportions(
+    counts: Tensor, weight: float, centre: Tensor | float, guess: Tensor
+) -> Tensor:
+    """The rows θ on the simplex that minimise weight · |θ - centre|² / 2 - Σ counts · log θ.
+
+    Each θ_k is the root of a quadratic in the row's multiplier, which Newton's method finds.
+    """
+    pull = weight * centre
+    multiplier = (counts + guess * (pull - weight * guess)).sum(1, keepdim=True)
+    spread = (4 * weight * counts).sqrt_()
+    for _ in range(_NEWTON_STEPS):
+        slope = (pull - multiplier).expand_as(counts)
+        root = torch.hypot(slope, spread)
+        # Of the root's two forms, each sign of the slope takes the one that does not cancel.
+        wide = root + slope.abs()
+        theta = torch.where(slope > 0, wide / (2 * weight), 2 * counts / wide)
+        total = theta.sum(1, keepdim=True)
+        if (total - 1).abs().max() < _TOLERANCE:
+            break
+        multiplier += (total - 1) / (theta / root).sum(1, keepdim=True)
+    return theta.div_(total)

@@ -1,0 +1,134 @@
+"""The checkpoint: all that serving and resuming need, as tensors and plain data."""
+
+import json
+import zipfile
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from xfer_rec import __version__
+from xfer_rec.data.ids import Ids
+from xfer_rec.errors import InputError
+from xfer_rec.kernels import Pairs
+from xfer_rec.storage import replacing
+
+FORMAT_VERSION = 1
+
+
+class ServedDomain(NamedTuple):
+    """A domain's ids, and the pairs that training saw in it."""
+
+    users: Ids
+    items: Ids
+    seen: Pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """``docs/checkpoints.md`` describes the file. Every tensor here is on the CPU."""
+
+    hyper_parameters: dict[str, Any]
+    state_dict: dict[str, Tensor]
+    user_vectors: Tensor
+    item_vectors: Tensor
+    domains: dict[str, ServedDomain]
+    vocabulary: pd.Index | None
+    threshold: float | None
+    fingerprint: str
+    history: list[float]
+    fit_seconds: float
+
+    def write(self, path: str | PathLike[str]) -> None:
+        content = {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "format_version": FORMAT_VERSION,
+            "xfer_rec_version": __version__,
+            "pytorch-lightning_version": version("pytorch-lightning"),
+            "epoch": len(self.history),
+            "global_step": len(self.history),
+            "domains": {name: _pack_domain(domain) for name, domain in self.domains.items()},
+            "vocabulary": None if self.vocabulary is None else _pack_text(self.vocabulary),
+        }
+        with replacing(Path(path)) as file:
+            torch.save(content, file)
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Self:
+        """From a file, or from the run folder that holds it."""
+        path = Path(path).expanduser()
+        path = path / "model.ckpt" if path.is_dir() else path
+        content = _load(path)
+        if not isinstance(content, dict) or "xfer_rec_version" not in content:
+            raise InputError(f"{path} is not an xfer-rec checkpoint.")
+        if content.get("format_version") != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {content.get('format_version')}, and this release "
+                f"reads version {FORMAT_VERSION}. Upgrade xfer-rec."
+            )
+        try:
+            items, words = len(content["item_vectors"]), content["vocabulary"]
+            content["domains"] = {
+                name: _unpack_domain(domain, items) for name, domain in content["domains"].items()
+            }
+            content["vocabulary"] = None if words is None else _unpack_text(words)
+            return cls(**{field.name: content[field.name] for field in fields(cls)})
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is an incomplete checkpoint: {error!r}.") from None
+
+    def tensors_of(self, part: str) -> dict[str, Tensor]:
+        """The tensors of a part such as ``knowledge.topics``, by their names within it."""
+        prefix = f"{part}."
+        return {
+            key.removeprefix(prefix): tensor
+            for key, tensor in self.state_dict.items()
+            if key.startswith(prefix)
+        }
+
+
+def _load(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"There is no checkpoint {path}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            whole = archive.testzip() is None  # torch does not compare the checksums
+        if whole:
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except (PermissionError, MemoryError):
+        raise
+    except Exception:  # torch raises many types for a file that it cannot or will not read
+        pass
+    raise InputError(f"{path} is damaged, or is not an xfer-rec checkpoint.")
+
+
+def _pack_domain(domain: ServedDomain) -> dict[str, Any]:
+    def pack(ids: Ids) -> dict[str, Any]:
+        return {
+            "text": _pack_text(ids.text),
+            "rows": torch.from_numpy(ids.rows),
+            "dtype": ids.dtype,
+        }
+
+    seen = {"offsets": domain.seen.offsets, "columns": domain.seen.columns.int()}
+    return {"users": pack(domain.users), "items": pack(domain.items), "seen": seen}
+
+
+def _unpack_domain(packed: dict[str, Any], items: int) -> ServedDomain:
+    def unpack(ids: dict[str, Any]) -> Ids:
+        return Ids(_unpack_text(ids["text"]), ids["rows"].numpy(), ids["dtype"])
+
+    seen = Pairs(packed["seen"]["offsets"], packed["seen"]["columns"].long(), items)
+    return ServedDomain(unpack(packed["users"]), unpack(packed["items"]), seen)
+
+
+def _pack_text(text: pd.Index) -> str:
+    """One JSON string, because the safe unpickler is slow on a long list."""
+    return json.dumps(text.tolist())
+
+
+def _unpack_text(packed: str) -> pd.Index:
+    return pd.Index(json.loads(packed), dtype="str")

@@ -1,0 +1,142 @@
+"""Running Lightning's Trainer over the module, quietly, with timed checkpoints."""
+
+import logging
+import signal
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import pytorch_lightning as pl
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from xfer_rec.data.dataset import Dataset
+from xfer_rec.errors import InputError, SettingError
+from xfer_rec.kernels import choose_device
+from xfer_rec.knowledge import KnowledgeCache
+from xfer_rec.progress import progress
+from xfer_rec.recipe import Recipe
+from xfer_rec.settings import Weight, checked, inside, read_defaults, refuse_unknown
+from xfer_rec.storage import Interval
+from xfer_rec.training.checkpoint import Checkpoint
+from xfer_rec.training.data import TransferData
+from xfer_rec.training.module import TransferModule
+
+log = logging.getLogger(__name__)
+
+# Lightning's other options act on optimisers and batches, and so would do nothing here.
+_LIGHTNING_OPTIONS = ("callbacks", "logger", "max_time", "profiler")
+
+
+class Fit:
+    """One fit. Building it makes every refusal, and ``run`` does the work."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        data: Dataset,
+        seed: int,
+        trainer: Mapping[str, Any],
+        cache: Path | None,
+        resumed: Checkpoint | None,
+    ) -> None:
+        defaults = read_defaults("trainer", "auto")
+        settings = {**defaults, **trainer}
+        with inside("trainer"):
+            refuse_unknown(settings, [*defaults, *_LIGHTNING_OPTIONS])
+            kind = checked(
+                "accelerator", settings["accelerator"], Literal["auto", "cpu", "gpu", "cuda"]
+            )
+            if settings["devices"] not in (1, "auto"):
+                raise SettingError(
+                    "devices", "a fit runs on one device. CUDA_VISIBLE_DEVICES picks it."
+                )
+            self.seconds = checked("checkpoint_seconds", settings["checkpoint_seconds"], Weight)
+        self.options = {key: settings[key] for key in _LIGHTNING_OPTIONS if key in settings}
+        self.device = choose_device(kind)
+        self.data = TransferData(data, self.device)
+        self.module = TransferModule(
+            recipe, self.data, seed, KnowledgeCache(cache, self.seconds), resumed
+        )
+
+    def run(self, path: Path | None) -> Checkpoint:
+        """Train, and keep a checkpoint at ``path`` on the way and at the end."""
+        module = self.module
+        if unused := [
+            name for name in self.data.inputs if name not in module.objective.used_inputs
+        ]:
+            log.info("%s does not read %s.", module.recipe.name, " or ".join(unused))
+        callbacks = [_ProgressBar(), *self.options.get("callbacks", [])]
+        if path:
+            callbacks.append(_TimedCheckpoint(path, self.seconds))
+        with _as_a_library():
+            self._trainer(callbacks).fit(module, datamodule=self.data)
+        checkpoint = module.checkpoint()
+        if path:
+            checkpoint.write(path)
+        return checkpoint
+
+    def _trainer(self, callbacks: list[pl.Callback]) -> pl.Trainer:
+        options: dict[str, Any] = {"logger": False, **self.options, "callbacks": callbacks}
+        try:
+            return pl.Trainer(
+                accelerator=self.device.type,
+                devices=1,
+                max_epochs=self.module.epochs - len(self.module.history),
+                enable_checkpointing=False,
+                enable_model_summary=False,
+                enable_progress_bar=False,
+                log_every_n_steps=1,
+                plugins=[LightningEnvironment()],  # one process, even inside a cluster job
+                **options,
+            )
+        except (MisconfigurationException, ValueError) as error:
+            raise InputError(f"trainer: {error}") from None
+
+
+class _TimedCheckpoint(pl.Callback):
+    """Lightning's own counts optimiser steps, and its write is not atomic across file systems."""
+
+    def __init__(self, path: Path, seconds: float) -> None:
+        self.path, self.interval = path, Interval(seconds)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
+        if self.interval.has_passed() or trainer.received_sigterm:
+            module.checkpoint().write(self.path)
+
+
+class _ProgressBar(pl.Callback):
+    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+        self.bar = progress(None, "Epochs", initial=len(module.history), total=module.epochs)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
+        self.bar.update()
+
+    def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
+        self.bar.close()
+
+
+@contextmanager
+def _as_a_library() -> Iterator[None]:
+    """Lightning prints banners and takes over signals, as if it were the whole program."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            yield
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise SystemExit(stop.code or 128 + signal.SIGTERM) from None  # Lightning would report 0
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+        if on_interrupt is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, on_interrupt)

@@ -1,0 +1,172 @@
+"""The one LightningModule. An epoch is one pass over the recipe's plan."""
+
+import logging
+import math
+import time
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor, nn
+
+from xfer_rec.errors import InputError, SettingError
+from xfer_rec.knowledge import Knowledge, KnowledgeCache
+from xfer_rec.objective import Objective
+from xfer_rec.parts import build
+from xfer_rec.recipe import Recipe
+from xfer_rec.settings import Count, checked, inside
+from xfer_rec.solvers import Gradient, Solver
+from xfer_rec.training.checkpoint import Checkpoint
+from xfer_rec.training.data import TransferData
+
+log = logging.getLogger(__name__)
+
+
+class TransferModule(pl.LightningModule):
+    """Building it makes every refusal and trains nothing. ``history`` is the epochs' objective."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        data: TransferData,
+        seed: int,
+        cache: KnowledgeCache,
+        resumed: Checkpoint | None = None,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.recipe, self.data, self.seed, self.cache = recipe, data, seed, cache
+        # A user's part may draw its initial parameters, which the seed must then decide.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.objective = Objective(recipe, data.inputs)
+        with recipe.naming_settings():
+            self.epochs = checked("epochs", recipe.config.get("epochs", 1), Count)
+            self.plan = self._plan()
+        self.resumed = resumed
+        self.history = list(resumed.history) if resumed else []
+        if resumed:
+            self._check_continues(resumed)
+
+    def setup(self, stage: str) -> None:
+        self._began = time.perf_counter() - (self.resumed.fit_seconds if self.resumed else 0)
+        if self.resumed:
+            self._restore_objective(self.resumed)
+        else:
+            self.objective.start(self.seed, self.cache)
+        for index, solver in enumerate(self.plan):
+            solver.block.assign(solver.block().clone())  # it may share its start with knowledge
+            if not solver.suits(self.objective):
+                log.info(
+                    "Step %d of the plan does not suit its terms, so it uses gradients.", index
+                )
+                self.plan[index] = Gradient(solver.block)
+            if self.resumed:
+                _add_buffers(self.plan[index], self._resumed_tensors(f"plan.{index}"))
+
+    def training_step(self, *_: Any) -> None:
+        epoch = len(self.history)
+        try:
+            with torch.no_grad():
+                for solver in self.plan:
+                    solver.step(self.objective, epoch)
+                value = float(self.objective())
+        except torch.linalg.LinAlgError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise InputError(
+                f"Training diverged: the objective is {value} in epoch {epoch + 1}. "
+                "Look for an extreme weight or penalty, or a term that has no minimum."
+            )
+        self.history.append(value)
+        self.log("objective", value, batch_size=1)
+        log.info("Epoch %d/%d: objective %.7g", epoch + 1, self.epochs, value)
+
+    def configure_optimizers(self) -> None:
+        return None
+
+    def checkpoint(self) -> Checkpoint:
+        """The fit as it stands. On a CPU it shares its tensors with the fit."""
+        copies: dict[Any, Tensor] = {}
+
+        def on_cpu(tensor: Tensor) -> Tensor:
+            key = tensor.data_ptr(), tensor.shape, tensor.stride()
+            if key not in copies:
+                copies[key] = tensor.detach().cpu()
+            return copies[key]
+
+        with torch.no_grad():
+            users, items = self.objective.served.rule.vectors()
+        corpus = self.data.data.corpus
+        reads_text = corpus is not None and "item_text" in self.objective.used_inputs
+        return Checkpoint(
+            hyper_parameters={"model": self.recipe.config, "seed": self.seed},
+            state_dict={name: on_cpu(tensor) for name, tensor in self._tensors().items()},
+            user_vectors=on_cpu(users),
+            item_vectors=on_cpu(items),
+            domains=self.data.served_domains(self.objective.used_inputs | {"interactions"}),
+            vocabulary=corpus.vocabulary if corpus and reads_text else None,
+            threshold=self.data.data.threshold,
+            fingerprint=self.data.fingerprint,
+            history=list(self.history),
+            fit_seconds=time.perf_counter() - self._began,
+        )
+
+    def _plan(self) -> list[Solver]:
+        plan = []
+        for key, entry in self.recipe.section("plan").items():
+            with inside("plan", key):
+                plan.append(build(Solver, entry, self.objective.names, key="by"))
+        if not plan:
+            raise SettingError("plan", "it has no steps, so nothing would be fitted.")
+        return plan
+
+    def _tensors(self) -> dict[str, Tensor]:
+        """Each tensor once, under the first part that holds it: its owner."""
+        parts = self.objective.parts | {f"plan.{n}": solver for n, solver in enumerate(self.plan)}
+        owned: dict[Tensor, str] = {}
+        for prefix, part in parts.items():
+            for name, tensor in part.state_dict(keep_vars=True).items():
+                owned.setdefault(tensor, f"{prefix}.{name}")
+        return {name: tensor for tensor, name in owned.items()}
+
+    def _restore_objective(self, checkpoint: Checkpoint) -> None:
+        for name, part in self.objective.parts.items():
+            if isinstance(part, Knowledge):
+                part.adopt(self._resumed_tensors(name))
+        for name, tensor in self._tensors().items():
+            tensor.data = checkpoint.state_dict[name].to(self.objective.device)
+
+    def _resumed_tensors(self, part: str) -> dict[str, Tensor]:
+        assert self.resumed is not None
+        tensors = self.resumed.tensors_of(part)
+        return {name: tensor.to(self.objective.device) for name, tensor in tensors.items()}
+
+    def _check_continues(self, checkpoint: Checkpoint) -> None:
+        saved = checkpoint.hyper_parameters
+        then, now = (
+            {**saved["model"], "seed": saved["seed"]},
+            {**self.recipe.config, "seed": self.seed},
+        )
+        changed = [
+            key for key in {**then, **now} if key != "epochs" and then.get(key) != now.get(key)
+        ]
+        if changed:
+            key = min(
+                changed, key=lambda key: (key != "name", isinstance(now.get(key), dict | list))
+            )
+            problem = f"its {key} is {then.get(key)!r:.80}, not {now.get(key)!r:.80}"
+        elif checkpoint.fingerprint != self.data.fingerprint:
+            problem = "it was fitted on other data, or another split of it"
+        elif len(self.history) > self.epochs:
+            problem = (
+                f"it has run {len(self.history)} epochs, more than the {self.epochs} asked for"
+            )
+        else:
+            return
+        raise InputError(f"Cannot resume from the checkpoint: {problem}.")
+
+
+def _add_buffers(module: nn.Module, tensors: dict[str, Tensor]) -> None:
+    for name, tensor in tensors.items():
+        module.register_buffer(name, tensor)
