@@ -1,0 +1,5 @@
+# What the verbs that read a checkpoint share.
+defaults: [cli, _self_]
+checkpoint: ???  # model.ckpt, or its run folder
+output: null     # a file; null prints the result
+device: auto

@@ -1,0 +1,28 @@
+defaults:
+  - cli
+  - _self_
+  - scoring
+  - model: ctr_swb
+  - data: generated
+  - split: warm
+  - trainer: auto
+
+seed: 0           # of the model; split.seed drives the split
+output: null      # the run folder; null: outputs/<date and time>
+refit: null       # after scoring, fit again on all the data; null: only for data=files
+resume: false     # continue the run in output
+overwrite: false  # replace the run in output
+cache: null       # a folder that keeps fitted topics for later runs
+parts: null       # a Python file that registers your own parts
+
+hydra:
+  help:
+    header: |
+      Fit a model, score it on a split, and write model.ckpt, config.yaml and metrics.json.
+
+        xfer-rec train data=files data.interactions=saves.csv data.item_text=items.csv output=run
+        xfer-rec train -m model=ctr_lda,ctr_swb model.factors=40,80 output=sweep
+
+      Groups, chosen as model=ials:
+
+      $APP_CONFIG_GROUPS

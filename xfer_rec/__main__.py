@@ -1,0 +1,3 @@
+from xfer_rec.cli import main
+
+raise SystemExit(main())

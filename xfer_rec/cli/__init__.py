@@ -1,0 +1,69 @@
+"""``xfer-rec VERB key=value ...``. Torch is imported only once a command has proved well formed."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from xfer_rec import __version__
+from xfer_rec.errors import InputError, suggest
+
+VERBS = {
+    "train": "fit a model, score it and save it; with -m, a sweep",
+    "evaluate": "score a checkpoint on held-out feedback",
+    "recommend": "write each user's best items",
+    "predict": "score given pairs",
+    "topics": "show a checkpoint's topic, background and special words",
+}
+USAGE = "\n".join(
+    [
+        "usage: xfer-rec VERB [key=value ...]\n",
+        *(f"  {verb:<11}{purpose}" for verb, purpose in VERBS.items()),
+        "\nxfer-rec VERB --help lists a verb's settings.",
+    ]
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    verb, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if verb in ("-h", "--help", "help", "--version"):
+        print(f"xfer-rec {__version__}" if verb == "--version" else USAGE)
+        return 0
+    log, handler = logging.getLogger("xfer_rec"), _AboveProgressBars()
+    level = log.level
+    log.addHandler(handler)
+    try:
+        _run(verb, rest)
+    except BrokenPipeError:  # a reader such as head has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError, MemoryError) as error:
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(
+            "Interrupted." + " resume=true continues the run." * (verb == "train"), file=sys.stderr
+        )
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+    return 0
+
+
+def _run(verb: str, arguments: list[str]) -> None:
+    if verb not in VERBS:
+        raise InputError(f"There is no verb {verb!r}. {suggest(verb, VERBS)}")
+    from xfer_rec.cli import application, serve, train
+
+    if verb == "train":
+        train.main(arguments)
+    else:
+        application.run(verb, arguments, getattr(serve, verb))
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)

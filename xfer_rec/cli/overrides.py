@@ -1,0 +1,57 @@
+"""Keeping paths and ids as typed. Hydra would read 007 as 7, and refuse a (copy).csv."""
+
+import csv
+import os
+import re
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+_IDS = re.compile(r"users|items")
+_TEXT = re.compile(
+    r"output|cache|parts|checkpoint|pairs|test|domain|hydra\.sweep\.dir|split\.(target|column)"
+    r"|data\.(interactions|item_text|item_features|stop_words|genres|encoding|domains\..+)"
+)
+_NUMBER = re.compile(r"[\d.,eE+-]+|(range|choice)\(.*\)")
+
+
+def is_override(argument: str) -> bool:
+    return not argument.startswith("-") and ("=" in argument or argument.startswith("~"))
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def quoted(override: str, sweep: bool) -> str:
+    """The override, with quotes around each value if its key takes a path, a name or an id."""
+    written_key, _, value = override.partition("=")
+    key = key_of(override)
+    takes_ids = _IDS.fullmatch(key)
+    takes_text = _TEXT.fullmatch(key) or (key == "split.test" and not _NUMBER.fullmatch(value))
+    if not (takes_ids or takes_text) or value in ("", "null") or value[0] in "'\"{":
+        return override
+    if takes_ids:
+        value = value.replace("${", r"\${")
+    if value.startswith("[") and value.endswith("]"):
+        lists = (f"[{_quoted_cells(cells)}]" for cells in value[1:-1].split("],["))
+        return f"{written_key}={','.join(lists)}"
+    if sweep and key not in ("output", "cache") and not _exists(value):
+        return f"{written_key}={_quoted_cells(value)}"
+    if takes_ids and "," in value and not _exists(value):
+        return f"{written_key}=[{_quoted_cells(value)}]"
+    return f"{written_key}={_quote(value)}"
+
+
+def _quoted_cells(text: str) -> str:
+    mark = '"' if '"' in text else "'"
+    return ",".join(
+        map(_quote, next(csv.reader([text], quotechar=mark, skipinitialspace=True), []))
+    )
+
+
+def _quote(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _exists(text: str) -> bool:
+    return os.path.exists(text)  # noqa: PTH110 - Path.exists raises on a long list of ids

@@ -1,0 +1,106 @@
+"""The folders that runs and sweeps write."""
+
+import csv
+import io
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+
+from xfer_rec.cli.display import show_sweep
+from xfer_rec.errors import InputError
+from xfer_rec.storage import write_text
+
+log = logging.getLogger(__name__)
+
+
+class RunFolder:
+    """``scored`` keeps the fit that was scored while the refit runs, so that both can resume."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.cache, self.scored = path, path / ".cache", path / ".scored.ckpt"
+        self.checkpoint, self.config = path / "model.ckpt", path / "config.yaml"
+        self.metrics, self.results = path / "metrics.json", path / "results.csv"
+
+    def refuse_taken(self) -> None:
+        if taken := [file for file in self._files() if file.exists()]:
+            raise InputError(
+                f"{taken[0]} exists already. Choose another output, continue that run with "
+                "resume=true, or replace it with overwrite=true."
+            )
+
+    def clear(self) -> None:
+        """The earlier checkpoint stays until the new one replaces it."""
+        self.metrics.unlink(missing_ok=True)
+        self.scored.unlink(missing_ok=True)
+
+    def create(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"output should be a folder, but {self.path} is a file.")
+        self.path.mkdir(parents=True, exist_ok=True)
+
+    def finish(self, settings: dict[str, Any], metrics: dict[str, float]) -> None:
+        write_text(self.config, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+        write_text(self.metrics, json.dumps(metrics, indent=2) + "\n")
+        self.scored.unlink(missing_ok=True)
+
+    def _files(self) -> list[Path]:
+        return [self.checkpoint, self.config, self.metrics, self.results]
+
+
+class Sweep:
+    """A row for each job that has run. One job's bad setting does not stop the others."""
+
+    folder: RunFolder
+
+    def __init__(self) -> None:
+        self.rows: list[dict[str, Any]] = []
+        self.settings: list[dict[str, Any]] = []
+
+    @contextmanager
+    def job(
+        self, output: Path, number: int, overrides: list[str]
+    ) -> Iterator[tuple[RunFolder, dict[str, Any]]]:
+        """The job's own folder, and its row to add metrics to."""
+        if self.rows and output != self.folder.path:
+            raise InputError("All jobs of a sweep need the same output; each gets a folder in it.")
+        self.folder = RunFolder(output)
+        parsed = OverridesParser.create().parse_overrides(overrides)
+        given = {found.key_or_group: found.value() for found in parsed if not found.is_delete()}
+        for key in ("output", "overwrite", "resume", "quiet"):
+            given.pop(key, None)
+        row: dict[str, Any] = {}
+        log.info("\nJob %d: %s", number, " ".join(f"{key}={value}" for key, value in given.items()))
+        try:
+            yield RunFolder(output / str(number)), row
+        except InputError as error:
+            row["error"] = str(error)
+        self.settings.append({"job": number, **given})
+        self.rows.append(row)
+
+    def write_results(self) -> None:
+        if all("error" in row for row in self.rows):
+            return
+        rows = [settings | row for settings, row in zip(self.settings, self.rows, strict=True)]
+        columns = dict.fromkeys(key for row in [*self.settings, *self.rows] for key in row)
+        writer = csv.DictWriter(text := io.StringIO(), list(columns), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(self.folder.results, text.getvalue())
+
+    def finish(self) -> None:
+        errors = [row["error"] for row in self.rows if "error" in row]
+        if len(errors) < len(self.rows):
+            show_sweep(self.settings, self.rows)
+            log.info("Saved the sweep in %s", self.folder.path)
+        if errors:
+            reasons = "\n".join(dict.fromkeys(errors))
+            raise InputError(f"{len(errors)} of {len(self.rows)} jobs failed.\n{reasons}")
+        if self.rows:
+            shutil.rmtree(self.folder.cache, ignore_errors=True)

@@ -1,0 +1,162 @@
+"""The verbs that read a checkpoint: ``recommend``, ``predict``, ``evaluate`` and ``topics``."""
+
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+from omegaconf import DictConfig
+
+from xfer_rec.cli.application import plain
+from xfer_rec.cli.display import show_metrics, show_table
+from xfer_rec.cli.runs import RunFolder
+from xfer_rec.cli.train import load_data, load_split
+from xfer_rec.errors import InputError, SettingError
+from xfer_rec.settings import Count, checked
+from xfer_rec.storage import replacing, write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from xfer_rec import Dataset, Recommender, TopicModel
+
+log = logging.getLogger(__name__)
+
+_ROWS_ON_A_TERMINAL = 200
+_SPECIAL_EXAMPLES = 8
+
+
+def recommend(config: DictConfig) -> None:
+    settings = plain(config)
+    output = _output(settings, "users", "items")
+    users, items = _ids(settings["users"], "user"), _ids(settings["items"], "item")
+    options = {key: settings[key] for key in ("exclude_seen", "domain", "fallback")}
+    _deliver(_model(settings).recommend(users, settings["k"], items, **options), output)
+
+
+def predict(config: DictConfig) -> None:
+    settings = plain(config)
+    output, options = (
+        _output(settings, "pairs"),
+        {key: settings[key] for key in ("domain", "fallback")},
+    )
+    _deliver(_model(settings).predict(settings["pairs"], **options), output)
+
+
+def evaluate(config: DictConfig) -> None:
+    settings = plain(config)
+    output, model = _output(settings, "test"), _model(settings)
+    test = _held_out(settings) if settings["test"] is None else settings["test"]
+    if settings["by"] is not None:
+        _deliver(model.evaluate(test, settings["k"], by=settings["by"]), output)
+        return
+    metrics = model.evaluate(test, settings["k"])
+    show_metrics(metrics, model.recipe.name)
+    if output and output.suffix.lower() in (".csv", ".tsv"):
+        import pandas as pd
+
+        _deliver(pd.DataFrame([metrics]), output)
+    elif output:
+        write_text(output, json.dumps(metrics, indent=2) + "\n")
+
+
+def topics(config: DictConfig) -> None:
+    settings = plain(config)
+    output, words = _output(settings), checked("words", settings["words"], Count)
+    model = _model(settings).topics
+    if output:
+        _deliver(model.words(words), output)
+    else:
+        show_topics(model, words)
+
+
+def show_topics(model: "TopicModel", words: int) -> None:
+    """The topics, from the most used down, and what SWB set apart from them."""
+    lines = model.topic_words(words).groupby("topic")["word"].agg(" ".join)
+    shares = model.proportions_.mean(0)
+    rows = ([str(topic), f"{shares[topic]:.1%}", lines[topic]] for topic in (-shares).argsort())
+    show_table(["topic", "share", "words"], rows)
+    if model.kind == "swb":
+        print("Background words:", " ".join(model.background_words(words)["word"]))
+        special = model.special_words(words)
+        special = special[
+            special["document"].isin(special["document"].unique()[:_SPECIAL_EXAMPLES])
+        ]
+        show_table(
+            ["item", "special words"], special.groupby("document")["word"].agg(" ".join).items()
+        )
+        print(
+            "Tokens by route:",
+            ", ".join(f"{k} {share:.0%}" for k, share in model.route_shares_.items()),
+        )
+
+
+def _model(settings: dict[str, Any]) -> "Recommender":
+    from xfer_rec import Recommender
+
+    return Recommender.load(settings["checkpoint"], settings["device"])
+
+
+def _ids(given: Any, side: str) -> Any:
+    """A list stays a list. One value is a file if there is one, and else an id."""
+    from xfer_rec.data.tables import read_ids
+
+    if isinstance(given, str) and os.path.isfile(Path(given).expanduser()):  # noqa: PTH113
+        return read_ids(Path(given).expanduser(), f"{side}_id")
+    if isinstance(given, str) and given.lower().endswith((".csv", ".tsv", ".txt")):
+        raise InputError(
+            f"{side}s: there is no file {given}. For an id of that name, write [{given}]."
+        )
+    return given
+
+
+def _held_out(settings: dict[str, Any]) -> "Dataset":
+    """The test part of a split. The data or split that is not given is the run's own."""
+    checkpoint = Path(settings["checkpoint"]).expanduser()
+    record = RunFolder(checkpoint if checkpoint.is_dir() else checkpoint.parent).config
+    run = yaml.safe_load(record.read_bytes()) if record.is_file() else {}
+    run = {key: settings.get(key) or run.get(key) for key in ("data", "split")}
+    if not all(run.values()):
+        raise SettingError(
+            "test", "name a file of held-out interactions, or give data= and split=."
+        )
+    try:
+        test = load_split(run)[1].test
+    finally:
+        load_data.cache_clear()
+    if test is None:
+        raise SettingError("test", "the split none holds out nothing, so name a file to test on.")
+    return test
+
+
+def _output(settings: dict[str, Any], *inputs: str) -> Path | None:
+    if settings["output"] is None:
+        return None
+    output = Path(checked("output", settings["output"], str)).expanduser()
+    if output.is_dir():
+        raise SettingError("output", f"should be a file, but {output} is a folder.")
+    given = [settings[key] for key in inputs]
+    paths = [path for value in given for path in (value if isinstance(value, list) else [value])]
+    if output.suffix == ".ckpt" or any(
+        output.resolve() == Path(path).expanduser().resolve()
+        for path in [checked("checkpoint", settings["checkpoint"], str), *paths]
+        if isinstance(path, str)
+    ):
+        raise SettingError("output", f"writing {output} would replace an input or a checkpoint.")
+    return output
+
+
+def _deliver(frame: "pd.DataFrame", output: Path | None) -> None:
+    if output:
+        with replacing(output) as file:
+            frame.to_csv(file, sep="\t" if output.suffix.lower() == ".tsv" else ",", index=False)
+        log.info("Wrote %d rows to %s", len(frame), output)
+    elif not sys.stdout.isatty():
+        frame.to_csv(sys.stdout, index=False)
+    else:
+        show_table(list(frame), frame.head(_ROWS_ON_A_TERMINAL).itertuples(index=False))
+        if len(frame) > _ROWS_ON_A_TERMINAL:
+            print(f"There are {len(frame):,} rows in all. output=FILE writes them.")

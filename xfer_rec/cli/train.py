@@ -1,0 +1,137 @@
+"""The verb ``train``: one run, or a sweep of them."""
+
+import json
+import logging
+import os
+import runpy
+import shutil
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from xfer_rec.cli import application
+from xfer_rec.cli.display import show_metrics
+from xfer_rec.cli.runs import RunFolder, Sweep
+from xfer_rec.errors import SettingError
+from xfer_rec.recipe import Recipe
+from xfer_rec.settings import Seed, checked, cutoffs
+
+if TYPE_CHECKING:
+    from xfer_rec import Dataset, Recommender
+    from xfer_rec.data.splits import Split
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: list[str]) -> None:
+    default_output, sweep = _fresh_output(), Sweep()
+
+    def output_of(config: DictConfig) -> Path:
+        return Path(checked("output", config.output or str(default_output), str)).expanduser()
+
+    def single_job(config: DictConfig) -> None:
+        folder = RunFolder(output_of(config))
+        metrics = train(config, folder, folder.cache)
+        shutil.rmtree(folder.cache, ignore_errors=True)
+        show_metrics(metrics, config.model.name)
+        log.info("Saved the run in %s", folder.path)
+
+    def sweep_job(config: DictConfig) -> None:
+        hydra = HydraConfig.get()
+        with sweep.job(output_of(config), hydra.job.num, list(hydra.overrides.task)) as (
+            folder,
+            row,
+        ):
+            if not (config.overwrite or config.resume):
+                sweep.folder.refuse_taken()
+            row |= train(config, folder, sweep.folder.cache)
+
+    try:
+        application.run(
+            "train", arguments, sweep_job if application.is_sweep(arguments) else single_job
+        )
+    finally:
+        load_data.cache_clear()
+        sweep.write_results()
+    sweep.finish()
+
+
+def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, float]:
+    """Every refusal comes before the first write."""
+    written: Any = OmegaConf.to_container(config.model)
+    recipe, settings = Recipe.load(written), application.plain(config)
+    seed, ks = checked("seed", config.seed, Seed), cutoffs(settings["k"])
+    resume, overwrite = (checked(key, config[key], bool) for key in ("resume", "overwrite"))
+    refit = checked("refit", config.refit, bool | None)
+    if resume and config.output is None:
+        raise SettingError("resume", "it needs output, the folder of the run to continue.")
+    data, parts = load_split(settings)
+    if refit is None:
+        refit = config.data.name == "files"
+    refit = refit and len(parts.train) < len(data)
+
+    from xfer_rec import Recommender
+
+    if config.parts is not None:
+        runpy.run_path(checked("parts", config.parts, str))
+    cache = checked("cache", config.cache, str | None) or scratch
+    model = Recommender(recipe, seed=seed, trainer=settings["trainer"], cache=cache)
+    resumed = folder.checkpoint if resume and folder.checkpoint.exists() else None
+    in_refit = refit and resumed is not None and _was_fitted_on(resumed, data)
+    model.check(data if in_refit else parts.train, resumed)
+    if not resume:
+        folder.clear() if overwrite else folder.refuse_taken()
+    folder.create()
+
+    model.fit(
+        parts.train, checkpoint=folder.scored if in_refit else folder.checkpoint, resume=resume
+    )
+    metrics = _scores(model, parts, ks)
+    if refit:
+        log.info("Fitting again on all the data")
+        model.save(folder.scored)
+        model.fit(data, checkpoint=folder.checkpoint, resume=in_refit)
+    folder.finish(settings, metrics)
+    return metrics
+
+
+def load_split(settings: dict[str, Any]) -> tuple["Dataset", "Split"]:
+    from xfer_rec.data.splits import split
+
+    data = load_data(json.dumps(settings["data"]))
+    return data, split(data, settings["split"]["name"], settings["split"])
+
+
+@lru_cache(maxsize=1)
+def load_data(settings: str) -> "Dataset":
+    """Keyed by JSON, so that the jobs of a sweep read their data once."""
+    from xfer_rec.data.named import load_named
+
+    changes = json.loads(settings)
+    data = load_named(changes["name"], changes)
+    counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in data.summary().items())
+    log.info("Data (%s): %s", changes["name"], ", ".join(counts))
+    return data
+
+
+def _scores(model: "Recommender", parts: "Split", ks: list[int]) -> dict[str, float]:
+    metrics = {} if parts.test is None else model.evaluate(parts.test, ks)
+    if parts.validation is not None:
+        metrics |= {
+            f"val/{key}": value for key, value in model.evaluate(parts.validation, ks).items()
+        }
+    return metrics | {"fit_seconds": model.fit_seconds}
+
+
+def _was_fitted_on(checkpoint: Path, data: "Dataset") -> bool:
+    from xfer_rec.training.checkpoint import Checkpoint
+
+    return Checkpoint.read(checkpoint).fingerprint == data.fingerprint()
+
+
+def _fresh_output() -> Path:
+    return Path("outputs", f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}")
