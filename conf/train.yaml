@@ -23,6 +23,6 @@ hydra:
         xfer-rec train data=files data.interactions=saves.csv data.item_text=items.csv output=run
         xfer-rec train -m model=ctr_lda,ctr_swb model.factors=40,80 output=sweep
 
-      Groups, chosen as model=ials:
+      Choose among these as in model=ials, and add --help to see that choice's settings:
 
       $APP_CONFIG_GROUPS

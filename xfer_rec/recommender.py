@@ -151,6 +151,10 @@ class Recommender:
         scored = RankingTest(server, test, cutoffs(k))
         return {None: scored.means, "user": scored.by_user, "activity": scored.by_activity}[by]()
 
+    def vectors(self, domain: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The users' and the items' vectors, indexed by id. A score is the inner product of two."""
+        return self._server(domain).frames()
+
     def save(self, path: Location) -> None:
         """Write the checkpoint. A file at ``path`` is replaced only once the new one is whole."""
         self._fitted.write(Path(path).expanduser())

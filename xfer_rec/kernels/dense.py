@@ -29,7 +29,7 @@ def inner_products(left: Tensor, right: Tensor) -> Tensor:
     """``left @ right.T``.
 
     On a CPU this runs as a 1x1 convolution, which torch hands to oneDNN. Its matrix product goes
-    to MKL, which is several times slower on AMD processors.
+    to MKL, which is several times slower on AMD processors with AVX-512.
     """
     if not _suits_onednn(left, len(right)):
         return left @ right.T
@@ -54,9 +54,9 @@ def _suits_onednn(rows: Tensor, outputs: int) -> bool:
 
 
 def _as_image(rows: Tensor) -> Tensor:
-    """Rows as the pixels of a channels-last image, without a copy."""
-    return rows.contiguous()[None, :, None, :].permute(0, 3, 1, 2)
+    """Rows as one line of pixels, channels last, without a copy. A column of them is slower."""
+    return rows.contiguous()[None, None].permute(0, 3, 1, 2)
 
 
 def _as_rows(image: Tensor) -> Tensor:
-    return image[0, :, :, 0].T.contiguous()
+    return image[0, :, 0].T.contiguous()

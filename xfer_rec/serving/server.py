@@ -100,6 +100,15 @@ class Server:
             )
         return columns
 
+    def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        def frame(ids: Ids, vectors: Tensor, name: str) -> pd.DataFrame:
+            rows = vectors[self._on_device(ids.rows)].numpy(force=True)
+            return pd.DataFrame(rows, ids.at(ids.rows).rename(name), copy=False)
+
+        return frame(self.users, self.user_vectors, "user_id"), frame(
+            self.items, self.item_vectors, "item_id"
+        )
+
     def _rows(self, side: str, column: IdColumn, fallback: bool) -> np.ndarray:
         ids, vectors = (
             (self.users, self.user_vectors) if side == "user" else (self.items, self.item_vectors)

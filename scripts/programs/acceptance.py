@@ -1,0 +1,160 @@
+"""The slow checks, with default settings: accuracy and memory on real data, and clean installs."""
+
+import argparse
+import copy
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xfer_rec import Dataset, Recommender
+from xfer_rec.cli.display import show_table
+from xfer_rec.data.text import Corpus
+
+ROOT = Path(__file__).parents[2]
+GENRES = ["Action", "Comedy", "Drama", "Romance", "Thriller"]
+
+
+class Check(NamedTuple):
+    name: str
+    found: str
+    required: str
+    holds: bool
+
+
+def citeulike(folder: Path, seeds: list[int]) -> Iterator[Check]:
+    tasks = [
+        ("cold_items", "abstracts", {"ctr_swb": 0.53, "ctr_lda": 0.58, "swb": 0, "lda": 0}),
+        ("cold_items", "titles", {"ctr_swb": 0.33, "ctr_lda": 0}),
+        (
+            "warm",
+            "abstracts",
+            {"ctr_swb": 0.53, "ctr_lda": 0.53, "pmf": 0.53, "ials": 0, "popularity": 0},
+        ),
+    ]
+    for split, text, floors in tasks:
+        results = _sweep(
+            folder,
+            "data=citeulike_a",
+            f"data.text={text}",
+            f"split={split}",
+            f"model={','.join(floors)}",
+            f"split.seed={','.join(map(str, seeds))}",
+        )
+        for model, floor in floors.items():
+            yield _at_least(
+                f"{split}, {text}, {model}: recall@100", _of(results, model)["recall@100"], floor
+            )
+
+
+def memory(folder: Path, seeds: list[int]) -> Iterator[Check]:
+    arguments = ["model=ctr_swb", "data=citeulike_a", "split=cold_items", "trainer=cpu"]
+    process = subprocess.Popen(_train(*arguments, f"output={folder / 'memory'}"))
+    _, status, usage = os.wait4(process.pid, 0)
+    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    yield Check(
+        "CiteULike-a, ctr_swb: peak GB", f"{gigabytes:.2f}", "< 1.5", not status and gigabytes < 1.5
+    )
+
+
+def genres(folder: Path, seeds: list[int]) -> Iterator[Check]:
+    """The genre split draws nothing, so the seeds drive the model."""
+    results = _sweep(
+        folder,
+        "data=movielens_1m",
+        "split=genre",
+        "model=ctr_swb,ctr_lda",
+        "model.factors=40,80",
+        f"split.target={','.join(GENRES)}",
+        f"seed={','.join(map(str, seeds))}",
+    )
+    means = results.groupby(["model", "model.factors", "seed"])["precision@10"].mean()
+    for (model, factors), by_seed in means.groupby(level=[0, 1]):
+        floor = 0.125 if (model, factors) == ("ctr_swb", 80) else 0
+        yield _at_least(f"genres, {model}, {factors} topics: precision@10", by_seed, floor)
+
+    data = Dataset.named("movielens_1m")
+    shuffled = pd.Series([_with_shuffled_plots(data, seed, folder) for seed in seeds])
+    real = means["ctr_swb", 80].mean()
+    name = "genres, ctr_swb, 80 topics, plots shuffled"
+    yield Check(name, _spread(shuffled), f"< {real:.3f}", shuffled.mean() < real)
+
+
+def installs(folder: Path, seeds: list[int]) -> Iterator[Check]:
+    """Of the last commit, each into a new environment outside the checkout."""
+    _run("git", "clone", "--quiet", ROOT, folder / "clone")
+    _run(sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, folder / "clone")
+    for name, source in {
+        "wheel": next(folder.glob("*.whl")),
+        "git": f"git+{ROOT.as_uri()}",
+    }.items():
+        programs = folder / name / "bin"
+        _run(sys.executable, "-m", "venv", programs.parent)
+        _run(programs / "pip", "install", "-q", "--constraint", ROOT / "constraints.txt", source)
+        trained = subprocess.run(
+            [programs / "xfer-rec", "train", "quiet=true"], cwd=programs.parent
+        )
+        saved = any(programs.parent.glob("outputs/*/model.ckpt"))
+        yield Check(f"xfer-rec train, from {name}", f"exit {trained.returncode}", "a model", saved)
+
+
+def _with_shuffled_plots(data: Dataset, seed: int, folder: Path) -> float:
+    shuffled, order = copy.copy(data), np.random.default_rng(seed).permutation(data.shape[1])
+    shuffled.corpus = Corpus(data.corpus.counts[order], data.corpus.vocabulary)
+    model = Recommender("ctr_swb", factors=80, seed=seed, cache=folder / "cache")
+    parts = (shuffled.split("genre", target=genre) for genre in GENRES)
+    return np.mean([model.fit(train).evaluate(test, k=10)["precision@10"] for train, test in parts])
+
+
+def _sweep(folder: Path, *arguments: str) -> pd.DataFrame:
+    with TemporaryDirectory(dir=folder) as output:
+        _run(*_train("-m", *arguments, f"output={output}", f"cache={folder / 'cache'}"))
+        return pd.read_csv(Path(output) / "results.csv")
+
+
+def _train(*arguments: str) -> list[str]:
+    return [sys.executable, "-m", "xfer_rec", "train", "quiet=true", *arguments]
+
+
+def _run(*command: object) -> None:
+    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+
+
+def _of(results: pd.DataFrame, model: str) -> pd.DataFrame:
+    return results[results["model"] == model]
+
+
+def _at_least(name: str, values: pd.Series, floor: float) -> Check:
+    """A floor of 0 marks a figure that is only reported."""
+    return Check(name, _spread(values), f">= {floor}" if floor else "", values.mean() >= floor)
+
+
+def _spread(values: pd.Series) -> str:
+    return f"{values.mean():.3f} ({values.min():.3f} to {values.max():.3f})"
+
+
+def main() -> None:
+    groups = {run.__name__: run for run in (citeulike, memory, genres, installs)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=groups, default=list(groups))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    options, checks = parser.parse_args(), []
+    with TemporaryDirectory() as folder:
+        for name in options.only:
+            print(f"Checking {name}", flush=True)
+            checks += groups[name](Path(folder), options.seeds)
+    verdicts = (
+        [*check[:3], check.required and ("ok" if check.holds else "FAILED")] for check in checks
+    )
+    show_table(["check", "found", "required", ""], verdicts)
+    sys.exit(not all(check.holds for check in checks))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,204 @@
+"""xfer-rec beside its peers on CiteULike-a: the time to the same quality, from data in memory."""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import tomotopy
+import torch
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+from timing import median_seconds, seconds
+
+from xfer_rec import Dataset, Recommender, TopicModel
+from xfer_rec.cli.display import show_table
+from xfer_rec.inputs import WordCounts
+from xfer_rec.kernels import Pairs
+from xfer_rec.knowledge.sampler import Sampler
+from xfer_rec.knowledge.topic_settings import topic_settings
+
+CPU = {"accelerator": "cpu"}
+TOPICS, TOPIC_PRIOR, WORD_PRIOR = 200, 0.1, 0.01
+ALPHA, REGULARIZATION = 100, 30
+
+
+class Row(NamedTuple):
+    work: str
+    quality: str
+    peer_seconds: float
+    our_seconds: float
+    required_ratio: float
+
+
+def lda(data: Dataset) -> Iterator[Row]:
+    counts, rng = data.corpus.counts, np.random.default_rng(0)
+    held = rng.random(counts.shape[0]) < 0.1
+    train, score = counts[~held], partial(perplexity, *_halves(counts[held], rng))
+
+    def ours(sweeps: int) -> np.ndarray:
+        settings = {"sweeps": sweeps, "alpha": TOPIC_PRIOR, "word_prior": WORD_PRIOR}
+        return TopicModel("lda", TOPICS, device="cpu", **settings).fit(train).components_
+
+    peer, peer_seconds, done = _tomotopy_model(train), 0.0, 0
+    peer.copy().train(5, workers=torch.get_num_threads())
+    for sweeps, required in ((200, 10), (1000, 15)):
+        peer_seconds += seconds(partial(peer.train, sweeps - done, workers=torch.get_num_threads()))
+        goal, done = score(_tomotopy_topics(peer, counts.shape[1])), sweeps
+        needed, reached = _least(lambda n: score(ours(n)), goal, range(4, 200, 2))
+        quality = f"perplexity {goal:.0f}; ours {reached:.0f} in {needed} sweeps"
+        (our_seconds,) = median_seconds(partial(ours, needed), repeats=3)
+        yield Row(
+            f"LDA, to tomotopy's {sweeps} sweeps", quality, peer_seconds, our_seconds, required
+        )
+
+
+def swb(data: Dataset) -> Iterator[Row]:
+    text = WordCounts.from_scipy(data.corpus.counts, torch.device("cpu"))
+    samplers = [
+        Sampler.for_training(text, topic_settings(kind, {"topics": TOPICS}), 0)
+        for kind in ("lda", "swb")
+    ]
+    times = median_seconds(*(sampler.sweep for sampler in samplers), repeats=30)
+    yield Row("SWB sweep, beside our LDA sweep", "", *times, 0.5)
+
+
+def als(data: Dataset) -> Iterator[Row]:
+    return (_als_row(data, factors) for factors in (64, 200))
+
+
+def _als_row(data: Dataset, factors: int) -> Row:
+    saves = _saves(data)
+
+    def peer() -> AlternatingLeastSquares:
+        with threadpool_limits(1, "blas"):
+            model = AlternatingLeastSquares(
+                factors, REGULARIZATION, ALPHA, iterations=15, random_state=0
+            )
+            model.fit(saves, show_progress=False)
+        return model
+
+    def ours(epochs: int) -> Recommender:
+        settings = {"alpha": ALPHA, "regularization": REGULARIZATION, "epochs": epochs}
+        return Recommender("ials", factors=factors, trainer=CPU, **settings).fit(data)
+
+    fitted = peer()
+    goal = als_objective(saves, fitted.user_factors, fitted.item_factors)
+    needed, reached = _least(
+        lambda n: als_objective(saves, *(side.to_numpy() for side in ours(n).vectors())),
+        goal,
+        range(1, 40),
+    )
+    quality = f"objective {goal:,.0f}; ours {reached:,.0f} in {needed} epochs"
+    times = median_seconds(peer, partial(ours, needed))
+    return Row(f"ALS, {factors} factors, to implicit's 15 sweeps", quality, *times, 1)
+
+
+def top_k(data: Dataset) -> Iterator[Row]:
+    saves, model = _saves(data), Recommender("ials", factors=200, trainer=CPU).fit(data)
+    users, items = model.vectors()
+    with threadpool_limits(1, "blas"):
+        peer = AlternatingLeastSquares(200)
+    peer.user_factors, peer.item_factors = (np.array(side, order="C") for side in (users, items))
+
+    def theirs(blas_threads: int | None) -> np.ndarray:
+        with threadpool_limits(blas_threads, "blas"):
+            return peer.recommend(np.arange(len(users)), saves, N=100)[0]
+
+    same = items.index[theirs(1).ravel()] == model.recommend(k=100)["item_id"]
+    *peer_times, ours = median_seconds(
+        partial(theirs, 1), partial(theirs, None), partial(model.recommend, k=100)
+    )
+    quality = f"the same factors; {same.mean():.2%} of places agree"
+    yield Row("Top 100 for all users, beside implicit", quality, min(peer_times), ours, 1)
+
+
+def perplexity(observed: sparse.csr_array, scored: sparse.csr_array, topics: np.ndarray) -> float:
+    """Fit θ on one half of each document's tokens, by EM with the topics fixed, and score the other."""
+    words = torch.tensor(topics.T, dtype=torch.float64).contiguous()
+    pairs, counts = Pairs.from_scipy(observed), torch.tensor(observed.data, dtype=torch.float64)
+    theta = words.new_full((observed.shape[0], len(topics)), 1 / len(topics))
+    for _ in range(50):
+        theta = TOPIC_PRIOR + theta * pairs.rows(counts / pairs.dot(theta, words), words)
+        theta /= theta.sum(1, keepdim=True)
+    chances = Pairs.from_scipy(scored).dot(theta, words).numpy()
+    return float(np.exp(-np.average(np.log(chances), weights=scored.data)))
+
+
+def als_objective(saves: sparse.csr_matrix, users: np.ndarray, items: np.ndarray) -> float:
+    users, items, (rows, columns) = users.astype(float), items.astype(float), saves.nonzero()
+    scores = np.einsum("ij,ij->i", users[rows], items[columns])
+    loss = (ALPHA * (1 - scores) ** 2 - scores**2).sum() + (
+        (users.T @ users) * (items.T @ items)
+    ).sum()
+    return float(loss + REGULARIZATION * ((users**2).sum() + (items**2).sum()))
+
+
+def _least(quality: Callable[[int], float], goal: float, efforts: range) -> tuple[int, float]:
+    for effort in efforts:
+        if (reached := quality(effort)) <= goal:
+            return effort, reached
+    raise SystemExit(f"The peer's {goal} was not reached: {reached} after {effort} passes.")
+
+
+def _saves(data: Dataset) -> sparse.csr_matrix:
+    feedback = data.target.feedback
+    return sparse.csr_matrix((feedback["count"], (feedback["user"], feedback["item"])), data.shape)
+
+
+def _halves(counts: sparse.csr_array, rng: np.random.Generator) -> list[sparse.csr_array]:
+    first = counts.copy()
+    first.data = rng.binomial(counts.data.astype(int), 0.5).astype(counts.dtype)
+    halves = [first, counts - first]
+    for half in halves:
+        half.eliminate_zeros()
+    return halves
+
+
+def _tomotopy_model(counts: sparse.csr_array) -> tomotopy.LDAModel:
+    """With its documents loaded and its sampler set up, neither of which is timed."""
+    model = tomotopy.LDAModel(k=TOPICS, alpha=TOPIC_PRIOR, eta=WORD_PRIOR, seed=0)
+    copies = counts.data.astype(int)
+    tokens = np.repeat(counts.indices, copies).astype(str)
+    for document in np.split(tokens, np.append(0, copies.cumsum())[counts.indptr[1:-1]]):
+        model.add_doc(document.tolist())
+    model.train(0, workers=1)
+    return model
+
+
+def _tomotopy_topics(model: tomotopy.LDAModel, words: int) -> np.ndarray:
+    known = np.array([model.get_topic_word_dist(topic) for topic in range(model.k)])
+    topics = known.min(1, keepdims=True).repeat(words, 1)
+    topics[:, np.array(list(model.used_vocabs), dtype=int)] = known
+    return topics / topics.sum(1, keepdims=True)
+
+
+def main() -> None:
+    benchmarks = {run.__name__: run for run in (lda, swb, als, top_k)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=benchmarks, default=list(benchmarks))
+    names = parser.parse_args().only
+    warnings.filterwarnings("ignore", "The training result may differ")
+    data = Dataset.named("citeulike_a", stop_words=None)
+    print(
+        f"{torch.get_num_threads()} threads, torch {torch.__version__}, tomotopy on {tomotopy.isa}"
+    )
+    rows = [row for name in names for row in benchmarks[name](data)]
+    show_table(
+        ["work", "quality", "peer, s", "ours, s", "ratio", "required"],
+        (
+            [*row[:4], f"{row.peer_seconds / row.our_seconds:.2f}x", f"{row.required_ratio}x"]
+            for row in rows
+        ),
+    )
+    if missed := [
+        row.work for row in rows if row.peer_seconds / row.our_seconds < row.required_ratio
+    ]:
+        raise SystemExit(f"Too slow: {'; '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()
