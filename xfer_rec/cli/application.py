@@ -34,10 +34,15 @@ def run(verb: str, arguments: list[str], job: Callable[[DictConfig], None]) -> N
         if re.split(r"[./@]", key)[0] not in {*own_keys, *_groups_of(verb), "hydra"}:
             raise _unknown_setting(verb, key, overrides)
 
+    mistakes: list[Exception] = []
+
     def logged_job(config: DictConfig) -> None:
-        quiet = checked("quiet", config.quiet, bool)
-        logging.getLogger("xfer_rec").setLevel(logging.WARNING if quiet else logging.INFO)
-        job(config)
+        try:
+            quiet = checked("quiet", config.quiet, bool)
+            logging.getLogger("xfer_rec").setLevel(logging.WARNING if quiet else logging.INFO)
+            job(config)
+        except (InputError, OSError, MemoryError, OmegaConfBaseException) as error:
+            mistakes.append(error)  # raised below, or Hydra would print lines of its own
 
     application = hydra.main("pkg://xfer_rec.conf", verb, version_base="1.3")(logged_job)
     with TemporaryDirectory() as scratch:
@@ -45,6 +50,8 @@ def run(verb: str, arguments: list[str], job: Callable[[DictConfig], None]) -> N
         try:
             with _command_line([f"xfer-rec {verb}", sweep_folder, *overrides, *flags]):
                 application()
+            if mistakes:
+                raise mistakes[0]
         except (HydraException, OmegaConfBaseException) as error:
             raise _explained(error, verb, overrides) from None
 

@@ -79,7 +79,7 @@ class Sweep:
         log.info("\nJob %d: %s", number, " ".join(f"{key}={value}" for key, value in given.items()))
         try:
             yield RunFolder(output / str(number)), row
-        except InputError as error:
+        except (InputError, OSError) as error:
             row["error"] = str(error)
         self.settings.append({"job": number, **given})
         self.rows.append(row)

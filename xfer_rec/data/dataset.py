@@ -85,6 +85,7 @@ class Dataset:
         self.item_features = pd.concat(features) if features else None
 
         # A held-out part also says which item rows are ranked, and which further pairs are hidden.
+        self.is_split_part = False
         self.candidates: np.ndarray | None = None
         self.hidden: pd.DataFrame | None = None
 

@@ -133,7 +133,9 @@ def _without_items(data: Dataset, items: np.ndarray) -> tuple[Dataset, Dataset]:
 
 def _divide(data: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
     feedback = data.target.feedback
-    return data.with_feedback(feedback[~held]), data.with_feedback(feedback[held])
+    train, test = data.with_feedback(feedback[~held]), data.with_feedback(feedback[held])
+    test.is_split_part = True
+    return train, test
 
 
 def _rated_items(data: Dataset) -> np.ndarray:

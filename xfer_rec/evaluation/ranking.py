@@ -26,7 +26,7 @@ class RankingTest:
     """Test pairs, matched to a model by the text of their ids.
 
     A user or item that the model does not know counts as a miss. A pair that it was trained on
-    cannot be recommended, and is left out.
+    cannot be recommended: in a user's own file it is left out, and in a split it shows a leak.
     """
 
     def __init__(self, server: Server, test: Dataset, ks: Sequence[int]) -> None:
@@ -42,6 +42,11 @@ class RankingTest:
 
         keys, known = pair_keys(users, items), (users >= 0) & (items >= 0)
         fresh = ~_among(keys, seen_keys)
+        if not fresh.any() or (test.is_split_part and not fresh.all()):
+            raise InputError(
+                f"The model was trained on {(~fresh).sum():,} of the {len(keys):,} test pairs. "
+                "Fit it on this split's training part alone; on the command line, with refit=false."
+            )
         _report_unusable(seen=int((~fresh).sum()), unknown=int((~known).sum()), total=len(keys))
         self.keys = np.sort(keys[fresh & known])
         tested, first, self.relevant = np.unique(
@@ -111,11 +116,6 @@ def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
 
 
 def _report_unusable(seen: int, unknown: int, total: int) -> None:
-    if seen == total:
-        raise InputError(
-            "The model was trained on every test pair, so they cannot test it. Fit it on the "
-            "training part alone; on the command line, train with refit=false."
-        )
     if seen + unknown == total:
         raise InputError("No new test pair has both a user and an item that the model knows.")
     if seen:

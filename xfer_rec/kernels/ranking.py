@@ -13,6 +13,7 @@ from xfer_rec.kernels.sparse import Pairs
 # A large catalogue is read once per batch, so a batch may outgrow the cache for this many users.
 _USERS_PER_PASS = 128
 _MAX_SCORES = 2**26
+_GROUP = 4
 
 
 def top_k(
@@ -36,8 +37,8 @@ def top_k(
     place[items] = torch.arange(count, device=device)
 
     # Row `count` takes the hidden items that are no candidates. It and the padding stay at -inf.
-    group = max(math.isqrt(count // (k + 1)), 1)
-    padded = (count // group + 1) * group
+    levels = int(math.log(max(count / (2 * k + 2), 1), _GROUP))
+    padded = (count // _GROUP**levels + 1) * _GROUP**levels
     padded_items = torch.cat([items, items.new_full((padded - count,), -1)])
     size = max(batch_numbers(device) // padded, min(_USERS_PER_PASS, _MAX_SCORES // padded), 1)
     buffer = item_vectors.new_empty(padded * min(size, len(users)))
@@ -53,27 +54,28 @@ def top_k(
             pairs, _ = hidden.take_rows(rows)
             scores[place[pairs.columns], pairs.row_of_pair] = -math.inf
 
-        values, best = _largest(scores, k + 1, group)
+        values, best = _largest(scores, k + 1, levels)
         ties = (values[:, 1:] == values[:, :-1]) & (values[:, 1:] > -math.inf)
         if len(tied := ties.any(1).nonzero()[:, 0]):
             keys = _distinct_keys(scores.index_select(1, tied), rows[tied], padded_items)
-            best[tied] = _largest(keys, k + 1, group)[1]
+            best[tied] = _largest(keys, k + 1, levels)[1]
         values = values[:, :k]
         yield batch, padded_items[best[:, :k]].masked_fill_(values == -math.inf, -1), values
 
 
-def _largest(scores: Tensor, k: int, group: int) -> tuple[Tensor, Tensor]:
+def _largest(scores: Tensor, k: int, levels: int, ordered: bool = True) -> tuple[Tensor, Tensor]:
     """Each column's k largest values and their rows.
 
     They lie in the k groups with the largest maxima, and a maximum is far cheaper than a selection.
+    Those groups are found in the same way, ``levels`` deep.
     """
-    stride = len(scores) // group
-    maxima = scores.view(group, stride, -1).amax(0)
-    leaders = maxima.T.topk(k, sorted=False).indices
-    members = (
-        leaders[:, None] + stride * torch.arange(group, device=scores.device)[:, None]
-    ).flatten(1)
-    values, picks = scores.T.gather(1, members).topk(k)
+    if not levels:
+        return scores.T.topk(k, sorted=ordered)
+    stride = len(scores) // _GROUP
+    _, leaders = _largest(scores.view(_GROUP, stride, -1).amax(0), k, levels - 1, ordered=False)
+    shifts = stride * torch.arange(_GROUP, device=scores.device)
+    members = (leaders[:, None] + shifts[:, None]).flatten(1)
+    values, picks = scores.T.gather(1, members).topk(k, sorted=ordered)
     return values, members.gather(1, picks)
 
 

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from xfer_rec.kernels.dense import row_batches
 
-warnings.filterwarnings("ignore", message="Sparse CSR tensor support is in beta")
+with warnings.catch_warnings(action="ignore"):  # torch says once that CSR tensors are in beta
+    torch.ones(1, 1, device="cpu").to_sparse_csr()
 
 
 @dataclass(frozen=True, eq=False)

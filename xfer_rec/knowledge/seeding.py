@@ -7,6 +7,7 @@ from xfer_rec.inputs import WordCounts
 from xfer_rec.kernels import Pairs, scramble, uniform
 
 _SAMPLE = 1024
+_PURITY = 3
 _SHARPNESS = 4
 _FLOOR = 0.01
 
@@ -20,9 +21,9 @@ def starting_proportions(text: WordCounts, topics: int, seed: int) -> Tensor:
     documents = torch.arange(pairs.shape[0], device=pairs.device)
     filled = pairs.filled_rows
     sample = filled[scramble(filled, seed, "sample").argsort()[: max(_SAMPLE, 2 * topics)]]
-    seeds = sample[
-        _representatives(_similarities(pairs, weights, sample), min(topics, len(sample)))
-    ]
+    # Without the power, a document that mixes two themes would stand for both.
+    similarity = _similarities(pairs, weights, sample).pow_(_PURITY)
+    seeds = sample[_representatives(similarity, min(topics, len(sample)))]
 
     seed_pairs, positions = pairs.take_rows(seeds)
     likeness = pairs.rows(weights, _words_by_documents(seed_pairs, weights[positions], topics))
@@ -54,7 +55,7 @@ def _words_by_documents(pairs: Pairs, weights: Tensor, width: int) -> Tensor:
 
 def _representatives(similarity: Tensor, count: int) -> Tensor:
     """Greedy facility location: each pick adds most to the likeness of documents to a pick."""
-    similarity.fill_diagonal_(1e-3)  # enough to be preferred over a document that is already picked
+    similarity.fill_diagonal_(1e-6)  # enough to be preferred over a document that is already picked
     covered, picks = similarity.new_zeros(len(similarity)), []
     gains = torch.empty_like(similarity)
     for _ in range(count):
