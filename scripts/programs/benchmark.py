@@ -117,7 +117,7 @@ def top_k(data: Dataset) -> Iterator[Row]:
 
 
 def perplexity(observed: sparse.csr_array, scored: sparse.csr_array, topics: np.ndarray) -> float:
-    """Fit θ on one half of each document's tokens, by EM with the topics fixed, and score the other."""
+    """Fit θ on half of each document's tokens, with the topics fixed, and score the other half."""
     words = torch.tensor(topics.T, dtype=torch.float64).contiguous()
     pairs, counts = Pairs.from_scipy(observed), torch.tensor(observed.data, dtype=torch.float64)
     theta = words.new_full((observed.shape[0], len(topics)), 1 / len(topics))
@@ -161,6 +161,7 @@ def _halves(counts: sparse.csr_array, rng: np.random.Generator) -> list[sparse.c
 def _tomotopy_model(counts: sparse.csr_array) -> tomotopy.LDAModel:
     """With its documents loaded and its sampler set up, neither of which is timed."""
     model = tomotopy.LDAModel(k=TOPICS, alpha=TOPIC_PRIOR, eta=WORD_PRIOR, seed=0)
+    model.optim_interval = 0  # faster, and a lower perplexity, than when it tunes its prior
     copies = counts.data.astype(int)
     tokens = np.repeat(counts.indices, copies).astype(str)
     for document in np.split(tokens, np.append(0, copies.cumsum())[counts.indptr[1:-1]]):

@@ -1,0 +1,83 @@
+"""Small data, small models and dense oracles that several test files share."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from xfer_rec import Recommender
+from xfer_rec.inputs import inputs_of
+from xfer_rec.kernels import Pairs
+from xfer_rec.knowledge import KnowledgeCache
+from xfer_rec.objective import Objective
+from xfer_rec.recipe import Recipe
+from xfer_rec.settings import choices
+
+MODELS = choices("model")
+TEXT_MODELS = [name for name in MODELS if "knowledge" in Recipe.load(name).config]
+CPU = {"accelerator": "cpu"}
+
+
+def small_settings(name, **settings):
+    known = Recipe.load(name).config
+    sizes = {"factors": 12, "sweeps": 10, "epochs": 3}
+    return {key: value for key, value in sizes.items() if key in known} | settings
+
+
+def small(name, **settings):
+    """A quick model. It runs on the CPU, where a fit repeats bit for bit."""
+    return Recommender(name, **small_settings(name, **{"trainer": CPU, **settings}))
+
+
+def started(name, data, device, **settings):
+    """A recipe's objective with its knowledge fitted, and random values in every block."""
+    recipe = Recipe.load(name, **small_settings(name, **settings))
+    objective = Objective(recipe, inputs_of(data, device))
+    objective.start(0, KnowledgeCache())
+    generator = torch.Generator().manual_seed(0)
+    for block in objective.blocks.values():
+        values = 0.1 + torch.rand(block.shape, generator=generator, device="cpu").to(device)
+        block.assign(values / values.sum(1, keepdim=True))
+    return objective
+
+
+def gradient(function, block):
+    block.value.requires_grad_(True)
+    try:
+        return torch.autograd.grad(function(), block.value)[0]
+    finally:
+        block.value.requires_grad_(False)
+
+
+def scores_of(model):
+    """Every user x item score, labelled by id."""
+    users, items = model.vectors()
+    return users @ items.T
+
+
+def saves(*rows, columns=("user_id", "item_id", "rating", "timestamp")):
+    return pd.DataFrame(rows, columns=list(columns[: len(rows[0])]))
+
+
+def pair_set(frame):
+    return set(zip(frame["user_id"], frame["item_id"], strict=True))
+
+
+def pairs_from(mask):
+    return Pairs.from_sorted(*mask.nonzero().T, tuple(mask.shape))
+
+
+def dense(pairs, values):
+    return values.new_zeros(pairs.shape).index_put_((pairs.row_of_pair, pairs.columns), values)
+
+
+def planted_corpus(seed, documents=400, topics=8):
+    """Counts, and the columns of each topic's words, the background's and each special word."""
+    rng = np.random.default_rng(seed)
+    themes, background = np.arange(20 * topics).reshape(topics, 20), 20 * topics + np.arange(10)
+    special = background[-1] + 1 + np.arange(documents)
+    counts = np.zeros((documents, special[-1] + 1), int)
+    on_topics = rng.multinomial(50, rng.dirichlet(np.full(topics, 0.1), documents))
+    counts[:, themes] = rng.multinomial(on_topics, np.full(20, 1 / 20))
+    counts[:, background] = rng.multinomial(15, np.full(10, 0.1), documents)
+    counts[np.arange(documents), special] = 5
+    return counts, themes, background, special

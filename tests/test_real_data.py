@@ -1,0 +1,30 @@
+"""One seed each. ``scripts/acceptance`` has the whole protocol."""
+
+import pytest
+
+from xfer_rec import Dataset, InputError, Recommender
+
+
+@pytest.mark.real_data
+def test_ctr_swb_on_citeulike(tmp_path):
+    data = Dataset.named("citeulike_a")
+    assert (data.shape, len(data)) == ((5551, 16980), 204_986)
+    for split in ("cold_items", "warm"):
+        train, test = data.split(split, seed=7)
+        assert Recommender("ctr_swb", cache=tmp_path).fit(train).evaluate(test)["recall@100"] > 0.53
+
+
+@pytest.mark.real_data
+def test_the_movielens_genre_split_keeps_the_papers_films_and_users():
+    train, test = Dataset.named("movielens_1m").split("genre", target="Action")
+    assert len(set(train.interactions["user_id"]) | set(test.interactions["user_id"])) == 5881
+    assert train.interactions["item_id"].nunique() + len(test.candidates) == 3083
+
+
+def test_a_missing_data_folder_is_named(monkeypatch, tmp_path):
+    monkeypatch.delenv("XFER_REC_DATA", raising=False)
+    with pytest.raises(InputError, match="Set XFER_REC_DATA"):
+        Dataset.named("citeulike_a")
+    monkeypatch.setenv("XFER_REC_DATA", str(tmp_path))
+    with pytest.raises(InputError, match=r"There is no file .*ratings\.dat"):
+        Dataset.named("movielens_1m")
