@@ -56,7 +56,7 @@ class Lda(Topics):
 
 @register("swb")
 class Swb(Topics):
-    """Special words with background (Chemudugunta, Smyth and Steyvers, 2006).
+    """Special words with background (Chemudugunta, Smyth and Steyvers, 2007).
 
     A token comes from a topic, from its document's special words or from the corpus background.
     """

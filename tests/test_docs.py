@@ -1,0 +1,82 @@
+"""The examples in the docs run as written."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from xfer_rec import Recommender
+from xfer_rec.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def run_python(blocks):
+    names = {"__name__": "example"}
+    exec("\n".join(blocks), names)
+    return names
+
+
+def run_commands(page):
+    lines = "".join(examples(page, "sh")).splitlines()
+    return [main(shlex.split(line)[1:]) for line in lines if line.startswith("xfer-rec")]
+
+
+def test_the_ten_line_regulariser_trains_and_does_what_it_says():
+    names = run_python(examples("docs/extending.md", "python"))
+    model, plain = names["model"], Recommender("ctr_swb", factors=12).fit(names["data"])
+    still = [
+        (abs(m.vectors()[1] - m.topics.proportions_) < 1e-3).mean(axis=None) for m in (model, plain)
+    ]
+    assert model.history[-1] < model.history[0]
+    assert still[0] > 0.5 > still[1]
+
+
+def test_the_regulariser_on_the_command_line(in_tmp):
+    Path("my_parts.py").write_text(examples("docs/extending.md", "python")[0])
+    assert run_commands("docs/extending.md") == [0]
+    assert "sparse" in Recommender.load(next(in_tmp.glob("outputs/*"))).recipe.config["terms"]
+
+
+def test_the_recipe(in_tmp, shop):
+
+    Path("model").mkdir()
+    Path("model/mine.yaml").write_text(examples("docs/extending.md", "yaml")[0])
+    expected = Recommender("ctr_lda", factors=12).fit(shop).history[-1]
+    assert Recommender("model/mine.yaml").fit(shop).history[-1] == pytest.approx(expected, rel=0.01)
+    assert main(["train", "model=mine", "--config-dir", ".", "output=run"]) == 0
+
+
+def test_the_readme(in_tmp, frames):
+    frames["interactions"].to_csv("saves.csv", index=False)
+    frames["item_text"].to_csv("items.csv", index=False)
+    assert run_commands("README.md") == [0, 0]
+    assert len(pd.read_csv("top.csv")) == len(
+        run_python(examples("README.md", "python"))["model"].recommend()
+    )
+
+
+def test_resuming(in_tmp):
+    assert run_commands("docs/checkpoints.md") == [0, 0]
+    assert len(Recommender.load("run").history) == 20
+
+
+def test_the_topic_model():
+    words = run_python(examples("docs/python.md", "python"))["topics"].topic_words(2)
+    assert sorted(words.groupby("topic")["word"].agg(sorted)) == [
+        ["comet", "orbit"],
+        ["flour", "yeast"],
+    ]
+
+
+def test_the_notebook():
+    cells = json.loads((ROOT / "notebooks/tour.ipynb").read_text("utf-8"))["cells"]
+    scores = run_python("".join(c["source"]) for c in cells if c["cell_type"] == "code")["scores"]
+    assert scores.loc["recall@20", "ctr_swb"] > 3 * scores.loc["recall@20", "ials"]
