@@ -184,6 +184,7 @@ def test_refusals_name_the_cause_and_leave_the_earlier_run_untouched(cli, files)
         ("train model.factors=3,4", "Add -m"),
         ("train saves.csv", "Cannot read 'saves.csv'"),
         ("train data=files", "data.interactions: name a file"),
+        ("train data.interactions=saves.csv", "add data=files"),
         ("train resume=true", "it needs output"),
         ("recommend", "checkpoint: this setting is required"),
         ("recommend -m k=1,2", "Only train"),

@@ -88,6 +88,10 @@ def test_vocabulary_settings(settings, vocabulary):
         ("Straße CAFÉ cafe\u0301", ["strasse", "café", "café"]),
         ("Война и мир", ["война", "мир"]),
         ("हिन्दी किताब", ["हिन्दी", "किताब"]),
+        (
+            '<p class="a b">Caf&eacute;<br/>R&D: xx<yy or zz>aa',
+            ["café", "xx", "yy", "or", "zz", "aa"],
+        ),
         ("推荐系统", ["推荐", "荐系", "系统"]),
     ],
 )

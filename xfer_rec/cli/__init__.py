@@ -1,5 +1,6 @@
 """``xfer-rec VERB key=value ...``. Torch is imported only once a command has proved well formed."""
 
+import io
 import logging
 import os
 import sys
@@ -29,6 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if verb in ("-h", "--help", "help", "--version"):
         print(f"xfer-rec {__version__}" if verb == "--version" else USAGE)
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as in the files that the verbs write
     log, handler = logging.getLogger("xfer_rec"), _AboveProgressBars()
     level = log.level
     log.addHandler(handler)

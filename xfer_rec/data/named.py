@@ -23,6 +23,10 @@ def load_named(name: str, changes: Mapping[str, Any]) -> Dataset:
     defaults = read_defaults("data", name)
     with inside("data"):
         refuse_unknown(changes, {**DEFAULTS, **defaults})
+        if name != "files" and changes.get("interactions") is not None:
+            raise SettingError(
+                "interactions", f"{name} has its own. For your files, add data=files."
+            )
         settings = {**defaults, **changes}
         del settings["name"]
         own = {key: settings.pop(key) for key in defaults if key not in DEFAULTS}

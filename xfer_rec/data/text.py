@@ -1,5 +1,6 @@
 """Text in any script to word counts."""
 
+import html
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanma
 _ASCII_WORD = regex.compile(r"\w\w+", regex.ASCII)
 _SPACED_WORD = regex.compile(rf"[\w--{_UNSPACED}]{{2,}}|\p{{Hangul}}", regex.V1)
 _BIGRAM = regex.compile(rf"{_UNSPACED}{{2}}|(?<!{_UNSPACED}){_UNSPACED}", regex.V1)
+_HTML_TAG = regex.compile(r"""</?[a-zA-Z]\w*+(?:\s++[\w:-]++=(?:"[^"<]*+"|[^\s<>]++))*+\s*+/?>""")
 
 
 def normalise(text: str) -> str:
@@ -32,6 +34,7 @@ def normalise(text: str) -> str:
 
 
 def split_words(text: str) -> list[str]:
+    text = html.unescape(_HTML_TAG.sub(" ", text) if "<" in text else text)
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     text = normalise(text)
