@@ -40,8 +40,8 @@ def input_name(domain: str) -> str:
 def inputs_of(data: Dataset, device: torch.device) -> dict[str, Relation]:
     """``interactions``, ``item_text`` and ``domains.NAME``, as far as the data has them."""
     inputs: dict[str, Relation] = {}
-    for name in data.domains:
-        positives = data.positives(name)
+    for name, domain in data.domains.items():
+        positives = domain.positives()
         counts = torch.tensor(positives["count"].to_numpy(), device=device)
         inputs[input_name(name)] = Feedback(pairs_of(positives, data.shape, device), counts)
     if data.corpus is not None:

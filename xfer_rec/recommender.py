@@ -11,14 +11,14 @@ import torch
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
-from xfer_rec.data.tables import Source, read_tables
+from xfer_rec.data.tables import Source, joined_ids, read_tables
 from xfer_rec.errors import InputError
 from xfer_rec.kernels import choose_device
 from xfer_rec.recipe import Recipe
 from xfer_rec.serving import Server
 from xfer_rec.serving.topics import topic_model_of
 from xfer_rec.settings import CONF, Count, Seed, checked, cutoffs, read_yaml
-from xfer_rec.training.checkpoint import Checkpoint
+from xfer_rec.training.checkpoint import Checkpoint, checkpoint_path
 
 if TYPE_CHECKING:
     from xfer_rec.knowledge.topic_model import TopicModel
@@ -51,6 +51,10 @@ class Recommender:
         cache: Location | None = None,
         **settings: Any,
     ) -> None:
+        if isinstance(model, Recipe) and settings:
+            raise InputError(
+                "A built Recipe takes no more settings. Give the model's name instead."
+            )
         self.recipe = model if isinstance(model, Recipe) else Recipe.load(model, **settings)
         self.seed, self.trainer = checked("seed", seed, Seed), dict(trainer or {})
         self.cache = None if cache is None else Path(cache).expanduser()
@@ -58,7 +62,7 @@ class Recommender:
 
     def check(self, data: Dataset, resume_from: Location | None = None) -> None:
         """Raise what ``fit`` would refuse, without training."""
-        self._prepare(data, None, resume_from)
+        self._prepare(data, resume_from, None, None)
 
     def fit(
         self, data: Dataset, *, checkpoint: Location | None = None, resume: bool = False
@@ -69,13 +73,12 @@ class Recommender:
         """
         if resume and checkpoint is None:
             raise InputError("resume needs checkpoint, the path of the fit to continue.")
-        path = None if checkpoint is None else Path(checkpoint).expanduser()
+        path = None if checkpoint is None else checkpoint_path(checkpoint)
         # Topics are fitted before there is a model to save, so their progress goes beside it.
         scratch = path.with_name(f".{path.name}.cache") if path and not self.cache else None
-        fit = self._prepare(
-            data, self.cache or scratch, path if resume and path and path.exists() else None
-        )
-        self._adopt(fit.run(path), fit.device)
+        resume_from = path if resume and path and path.exists() else None
+        fit = self._prepare(data, resume_from, path, self.cache or scratch)
+        self._adopt(fit.run(), fit.device)
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
         return self
@@ -116,13 +119,15 @@ class Recommender:
         With ``fallback``, the average user or item stands in for an unknown one.
         """
         server, fallback = self._server(domain), checked("fallback", fallback, bool)
-        scored = [
-            (pairs if isinstance(pairs, pd.DataFrame) else table.frame).assign(
-                **server.score(table.ids("user_id"), table.ids("item_id"), fallback)
-            )
-            for table in read_tables(pairs, "pairs", ("user_id", "item_id"))
-        ]
-        return pd.concat(scored, ignore_index=not isinstance(pairs, pd.DataFrame))
+        tables = read_tables(pairs, "pairs", ("user_id", "item_id"))
+        if isinstance(pairs, pd.DataFrame):
+            frame = pairs
+        elif len(tables) == 1:
+            frame = tables[0].frame.rename(columns=tables[0].headers).reset_index(drop=True)
+        else:
+            frame = pd.concat([table.frame for table in tables], ignore_index=True)
+        users, items = (joined_ids(tables, column) for column in ("user_id", "item_id"))
+        return frame.assign(**server.score(users, items, fallback))
 
     @overload
     def evaluate(self, test: "Dataset | Source", k: Cutoffs = ...) -> dict[str, float]: ...
@@ -145,9 +150,9 @@ class Recommender:
             raise InputError(
                 "There is no test part to evaluate on: the split none holds out nothing."
             )
-        if not isinstance(test, Dataset):
-            test = Dataset(test)
-            test.threshold = self._fitted.threshold
+        test = test if isinstance(test, Dataset) else Dataset(test)
+        if test.target.threshold is None:
+            test = test.with_threshold(self._fitted.threshold)
         scored = RankingTest(server, test, cutoffs(k))
         return {None: scored.means, "user": scored.by_user, "activity": scored.by_activity}[by]()
 
@@ -157,7 +162,7 @@ class Recommender:
 
     def save(self, path: Location) -> None:
         """Write the checkpoint. A file at ``path`` is replaced only once the new one is whole."""
-        self._fitted.write(Path(path).expanduser())
+        self._fitted.write(path)
 
     @classmethod
     def load(cls, path: Location, device: str | torch.device = "auto") -> Self:
@@ -187,7 +192,9 @@ class Recommender:
             f"Recommender({self.recipe.name!r}, {'fitted' if self._checkpoint else 'not fitted'})"
         )
 
-    def _prepare(self, data: Dataset, cache: Path | None, resume_from: Location | None) -> "Fit":
+    def _prepare(
+        self, data: Dataset, resume_from: Location | None, path: Path | None, cache: Path | None
+    ) -> "Fit":
         from xfer_rec.training.fitting import Fit
 
         if not isinstance(data, Dataset):
@@ -195,7 +202,7 @@ class Recommender:
                 f"fit takes a Dataset, not a {type(data).__name__}: Dataset(interactions=...)."
             )
         resumed = None if resume_from is None else Checkpoint.read(resume_from)
-        return Fit(self.recipe, data, self.seed, self.trainer, cache, resumed)
+        return Fit(self.recipe, data, self.seed, self.trainer, path, cache, resumed)
 
     def _adopt(self, checkpoint: Checkpoint, device: torch.device) -> None:
         self._checkpoint, self._device = checkpoint, device

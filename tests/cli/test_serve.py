@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -106,6 +107,7 @@ def test_topics_shows_all_three_routes(cli, shop):
         ("recommend users=gone.csv", "there is no file gone.csv"),
         ("recommend k=-1", "k: should be"),
         ("recommend output=.", "is a folder"),
+        ("recommend output=top.xlsx", "cannot write .xlsx"),
         ("recommend output=odd.ckpt", "would replace an input"),
         ("predict pairs=pairs.csv output=./pairs.csv", "would replace an input"),
         ("evaluate", "name a file of held-out interactions"),
@@ -115,3 +117,29 @@ def test_topics_shows_all_three_routes(cli, shop):
 def test_mistakes_are_one_line(cli, odd_ids, command, message):
     (line,) = cli(f"{command} checkpoint=odd.ckpt", status=1).err.splitlines()
     assert message in line
+
+
+def test_an_id_that_looks_like_a_header(cli):
+    small("ials").fit(Dataset(saves(("ann", "a"), ("user", "b"), ("cy", "c")))).save("model.ckpt")
+    Path("ids.txt").write_text("ann\nuser\ncy\n")
+    printed = cli("recommend checkpoint=model.ckpt users=ids.txt k=1").out
+    assert read(io.StringIO(printed))["user_id"].tolist() == ["ann", "user", "cy"]
+
+
+def test_predict_keeps_a_files_headers(cli, odd_ids):
+    Path("pairs.csv").write_text("User,Item,Score\n7,007,high\n")
+    assert cli("predict checkpoint=odd.ckpt pairs=pairs.csv").out.startswith(
+        "User,Item,Score,score\n7,007,high,"
+    )
+
+
+def test_outputs_are_what_their_names_say(cli, odd_ids):
+    Path("link.csv").symlink_to("top.csv")
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    for name in ("link.csv", "top.csv.gz", "top.json", "pipe"):
+        cli(f"recommend checkpoint=odd.ckpt k=1 output={name}")
+    assert read("top.csv.gz").equals(read("top.csv"))
+    assert [row["user_id"] for row in json.loads(Path("top.json").read_text())] == sorted(IDS)
+    assert os.read(reader, 2**16) == Path("top.csv").read_bytes()
+    os.close(reader)

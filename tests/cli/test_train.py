@@ -82,6 +82,15 @@ def test_a_given_holdout_and_another_domain(cli, files, frames):
     data = Dataset("saves.csv", "items.csv", domains={"films": "saves.csv"})
     train, test = data.split("given", test="next week (1).csv")
     assert metrics("007") == small("ctr_swb").fit(train).evaluate(test)
+    assert served("007").equals(scores_of(small("ctr_swb").fit(train)))
+
+
+def test_a_run_leaves_other_files_in_its_folder_alone(cli, files):
+    Path(".cache").mkdir()
+    Path(".cache/mine").write_text("kept")
+    before = contents(".")
+    cli(f"train {files} output=.")
+    assert before.items() < contents(".").items()
 
 
 def test_a_sweep_has_a_row_a_job_and_fits_each_topic_model_once(cli, files):
@@ -157,6 +166,7 @@ def test_refusals_name_the_cause_and_leave_the_earlier_run_untouched(cli, files)
         "overwrite=true data.item_text=null": "needs item_text",
         "overwrite=true model.offset_penalty=-1": "model.offset_penalty: should be",
         "overwrite=true split=genre split.target=Jazz": "needs item_features",
+        "overwrite=true +trainer.max_time=10min": "trainer",
         "overwrite=true k=0": "k: should be",
         "overwrite=true trainer.accelerator=tpu": "trainer.accelerator",
         "overwrite=true parts=gone.py": "gone.py",
@@ -185,6 +195,7 @@ def test_refusals_name_the_cause_and_leave_the_earlier_run_untouched(cli, files)
         ("train saves.csv", "Cannot read 'saves.csv'"),
         ("train data=files", "data.interactions: name a file"),
         ("train data.interactions=saves.csv", "add data=files"),
+        ("train -m model=popularity,ials model.factors=4", "popularity has no such setting"),
         ("train resume=true", "it needs output"),
         ("recommend", "checkpoint: this setting is required"),
         ("recommend -m k=1,2", "Only train"),

@@ -124,8 +124,11 @@ def test_unclear_dates_are_refused_where_they_decide():
 
 def test_a_zero_or_a_dislike_stays_an_observation():
     frame = saves(("a", "x", 0), ("a", "y", -1), ("a", "z", 4))
-    assert len(Dataset(frame).positives()) == 3
-    assert (len(Dataset(frame, threshold=3)), len(Dataset(frame, threshold=3).positives())) == (
+    assert len(Dataset(frame).target.positives()) == 3
+    assert (
+        len(Dataset(frame, threshold=3)),
+        len(Dataset(frame, threshold=3).target.positives()),
+    ) == (
         3,
         1,
     )
@@ -171,3 +174,22 @@ def test_the_callers_frames_are_left_alone(frames):
 def test_bad_frames_are_refused(frame, message):
     with pytest.raises(InputError, match=message):
         Dataset(frame)
+
+
+def test_each_domain_may_have_its_own_threshold():
+    ratings, likes = (
+        saves(("ann", "a", 5), ("bob", "a", 2)),
+        saves(("ann", "x", 1), ("bob", "x", 0)),
+    )
+    with pytest.raises(InputError, match=r"domains\.likes\.threshold: no rating reaches 4"):
+        Dataset(ratings, threshold=4, domains={"likes": likes})
+    data = Dataset(ratings, threshold=4, domains={"likes": {"interactions": likes, "threshold": 1}})
+    assert (data.summary()["positives"], data.summary()["likes.positives"]) == (1, 1)
+
+
+def test_ids_in_the_index_and_lists_of_tags():
+    counts = TWO.groupby(["user_id", "item_id"]).size().to_frame("count")
+    columns = {"tags": [["oven", "star"], [], None], "price": ["19.95", "N/A", "30"]}
+    data = Dataset(counts, pd.DataFrame(columns, pd.Index(list("abc"), name="item_id")))
+    assert pair_set(data.interactions) == pair_set(TWO)
+    assert [words_of(data, item) for item in "ac"] == [{"oven": 1, "star": 1}, {}]

@@ -31,6 +31,9 @@ def test_ids_are_read_as_written(tmp_path):
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.rstrip(),
+        CLEAN + CLEAN,
+        CLEAN.replace(",b", ', "b"').replace(",item_id", ', "item_id"'),
+        CLEAN.replace("\n", ",Mug\n").replace("item_id,rating,Mug", "product_id,rating,item"),
         "\ufeff" + CLEAN,
         "Export of ratings, March\n\n" + CLEAN,
         CLEAN.replace("user_id,item_id,rating", "User ID,ItemId,RATING"),
@@ -56,6 +59,7 @@ def test_a_bad_rating_is_refused_with_its_file_line_and_column(tmp_path, value):
         ("1,2\n3,4\n", "needs a header row"),
         ("user_id,item_id\na,b\nc,d,e\n", "line 3: 3 cells"),
         ('user_id,item_id\na,"b\nc,d\n', "line 2: a quote is not closed"),
+        ('user_id\titem_id\na\t"b" c\nd\t"e\nf"\n', "line 3: a quoted cell runs on"),
         ("user_id,item_id\na,b\nc\n", "line 3, column item_id"),
         ("user_id,item_id,user_id\na,b,c\n", "two columns named user_id"),
         ("user_id,item_id\nzoé,b\n".encode("latin-1"), "not utf-8"),
@@ -78,3 +82,8 @@ def test_globs_lists_and_compression(tmp_path):
         assert Dataset(source).interactions.to_numpy().tolist() == [["a", "x", 1], ["b", "y", 1]]
     with pytest.raises(InputError, match="there is no file"):
         Dataset(tmp_path / "*.tsv")
+
+
+def test_separate_date_and_time_columns_order_the_ratings(tmp_path):
+    content = "user,item,rating,date,time\na,x,5,2024-03-01,18:00\na,x,1,2024-03-01,9:00\n"
+    assert read(tmp_path, content).interactions["rating"].tolist() == [5]

@@ -58,6 +58,11 @@ def test_a_given_test_pair_never_trains(caplog):
         ("warm", {"test": 0.6, "validation": 0.6}, "train part without feedback"),
         ("genre", {"target": "Polka"}, "no item has the genre 'Polka'"),
         ("genre", {}, "split.target"),
+        (
+            "given",
+            {"test": saves(("user-001", "x"), ("x", "book-001"))},
+            "known user and a known item",
+        ),
         ("given", {}, "needs a file"),
     ],
 )

@@ -136,7 +136,9 @@ def test_unknown_users_and_items_count_as_misses(popular, caplog):
 
 
 def test_a_test_file_is_read_with_the_models_threshold(popular):
-    assert popular.evaluate(saves(("ann", "b", 1), ("ann", "c", 5)), k=1)["recall@1"] == 0
+    test = saves(("ann", "b", 1), ("ann", "c", 5))
+    assert popular.evaluate(test, k=1)["recall@1"] == 0
+    assert popular.evaluate(Dataset(test)) == popular.evaluate(test)
 
 
 def test_validation_items_take_no_places_in_test_lists(shop):

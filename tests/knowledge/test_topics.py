@@ -124,6 +124,8 @@ def test_a_text_without_known_words_gets_the_prior(kind):
         (lambda: TopicModel("plsa"), "lda, swb"),
         (lambda: TopicModel(topics=0), "topics: should be"),
         (lambda: TopicModel().fit(["the", ""]), "no words"),
+        (lambda: TopicModel().fit({"doc": "star"}), "a list of texts"),
+        (lambda: TopicModel().fit([[10, 0], [0, 13]]), "a list of texts"),
         (lambda: TopicModel().fit("one text"), "a list of texts"),
         (lambda: TopicModel().fit(np.array([[0.5, 1]])), "whole numbers"),
         (lambda: TopicModel().transform(["star"]), "not fitted"),

@@ -49,6 +49,8 @@ def test_every_setting_changes_the_result(two_domains, unchanged, name, key):
         ({"terms": {"text": {"to": "U"}}}, "should name a table of 240 x 12"),
         ({"terms": {"fit": {"rule": {"left": "V", "right": "U"}}}}, "users with one of items"),
         ({"blocks": {"topics": {"rows": "items"}}}, "has this name already"),
+        ({"terms": {"idle": {"part": "anchor", "block": "theta", "weight": 1}}}, "change nothing"),
+        ({"trainer": {"max_time": "10min"}}, "trainer"),
         ({"plan": []}, "no steps"),
         ({"plan": [{"solve": "W", "by": "cg"}]}, "nothing is named 'W'"),
         ({"serve": "text"}, "should name a loss"),

@@ -2,6 +2,7 @@ import os
 import signal
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import pytorch_lightning as pl
 import torch
@@ -188,3 +189,14 @@ def test_a_fit_prints_nothing_writes_nothing_and_draws_no_global_numbers(shop, i
     small("ctr_swb").fit(shop)
     assert (capfd.readouterr(), list(in_tmp.iterdir())) == (("", ""), [])
     assert torch.equal(torch.get_rng_state(), generator)
+
+
+def test_a_stored_checkpoint_of_format_1_opens_whole():
+    """The file was written by release 0.1.0 from the generated shop. Never write it again."""
+    stored = Path(__file__).with_name("format_1.ckpt")
+    model = Recommender.load(stored, "cpu")
+    expected = pd.read_csv(stored.with_suffix(".csv"))
+    pd.testing.assert_frame_equal(model.recommend(k=2), expected, check_dtype=False, rtol=1e-4)
+    assert len(model.recommend(k=1, domain="films")) == 8
+    assert model.topics.transform(["sourdough flour"]).shape == (1, 3)
+    assert len(model.history) == 2

@@ -109,8 +109,11 @@ def _unknown_setting(verb: str, key: str, overrides: list[str]) -> SettingError:
         names = [
             name for name in given.get(group, default or "").split(",") if name in choices(group)
         ]
-        offered = [set(_dotted(group, read_defaults(group, name))) for name in names]
-        known += set.intersection(*offered) if offered else []
+        offered = {name: set(_dotted(group, read_defaults(group, name))) for name in names}
+        lacking = [name for name in names if key not in offered[name]]
+        if 0 < len(lacking) < len(names):
+            return SettingError(key, f"{lacking[0]} has no such setting, so run it on its own.")
+        known += set.intersection(*offered.values()) if offered else []
     parent, _, leaf = key.rpartition(".")
     if parent.startswith("data.domains") or leaf in ("callbacks", "logger", "max_time", "profiler"):
         return SettingError(key, f"add it with a plus sign: +{key}=...")

@@ -24,7 +24,7 @@ class RunFolder:
     """``scored`` keeps the fit that was scored while the refit runs, so that both can resume."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.cache, self.scored = path, path / ".cache", path / ".scored.ckpt"
+        self.path, self.cache, self.scored = path, path / ".xfer-rec-cache", path / ".scored.ckpt"
         self.checkpoint, self.config = path / "model.ckpt", path / "config.yaml"
         self.metrics, self.results = path / "metrics.json", path / "results.csv"
 
@@ -37,8 +37,8 @@ class RunFolder:
 
     def clear(self) -> None:
         """The earlier checkpoint stays until the new one replaces it."""
-        self.metrics.unlink(missing_ok=True)
-        self.scored.unlink(missing_ok=True)
+        for file in (self.config, self.metrics, self.scored):
+            file.unlink(missing_ok=True)
 
     def create(self) -> None:
         if self.path.is_file():

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,63 +11,61 @@ from omegaconf import DictConfig
 
 from xfer_rec.cli.application import plain
 from xfer_rec.cli.display import show_metrics, show_table
+from xfer_rec.cli.output import deliver, output_file
 from xfer_rec.cli.runs import RunFolder
 from xfer_rec.cli.train import load_data, load_split
 from xfer_rec.errors import InputError, SettingError
 from xfer_rec.settings import Count, checked
-from xfer_rec.storage import replacing, write_text
+from xfer_rec.storage import write_text
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from xfer_rec import Dataset, Recommender, TopicModel
 
 log = logging.getLogger(__name__)
 
-_ROWS_ON_A_TERMINAL = 200
 _SPECIAL_EXAMPLES = 8
 
 
 def recommend(config: DictConfig) -> None:
     settings = plain(config)
-    output = _output(settings, "users", "items")
+    output = output_file(settings, "users", "items")
     users, items = _ids(settings["users"], "user"), _ids(settings["items"], "item")
     options = {key: settings[key] for key in ("exclude_seen", "domain", "fallback")}
-    _deliver(_model(settings).recommend(users, settings["k"], items, **options), output)
+    deliver(_model(settings).recommend(users, settings["k"], items, **options), output)
 
 
 def predict(config: DictConfig) -> None:
     settings = plain(config)
     output, options = (
-        _output(settings, "pairs"),
+        output_file(settings, "pairs"),
         {key: settings[key] for key in ("domain", "fallback")},
     )
-    _deliver(_model(settings).predict(settings["pairs"], **options), output)
+    deliver(_model(settings).predict(settings["pairs"], **options), output)
 
 
 def evaluate(config: DictConfig) -> None:
     settings = plain(config)
-    output, model = _output(settings, "test"), _model(settings)
+    output, model = output_file(settings, "test"), _model(settings)
     test = _held_out(settings) if settings["test"] is None else settings["test"]
     if settings["by"] is not None:
-        _deliver(model.evaluate(test, settings["k"], by=settings["by"]), output)
+        deliver(model.evaluate(test, settings["k"], by=settings["by"]), output)
         return
     metrics = model.evaluate(test, settings["k"])
     show_metrics(metrics, model.recipe.name)
-    if output and output.suffix.lower() in (".csv", ".tsv"):
+    if output and {".csv", ".tsv"} & set(output.suffixes):
         import pandas as pd
 
-        _deliver(pd.DataFrame([metrics]), output)
+        deliver(pd.DataFrame([metrics]), output)
     elif output:
         write_text(output, json.dumps(metrics, indent=2) + "\n")
 
 
 def topics(config: DictConfig) -> None:
     settings = plain(config)
-    output, words = _output(settings), checked("words", settings["words"], Count)
+    output, words = output_file(settings), checked("words", settings["words"], Count)
     model = _model(settings).topics
     if output:
-        _deliver(model.words(words), output)
+        deliver(model.words(words), output)
     else:
         show_topics(model, words)
 
@@ -124,39 +121,9 @@ def _held_out(settings: dict[str, Any]) -> "Dataset":
             "test", "name a file of held-out interactions, or give data= and split=."
         )
     try:
-        test = load_split(run)[1].test
+        test = load_split(run).test
     finally:
         load_data.cache_clear()
     if test is None:
         raise SettingError("test", "the split none holds out nothing, so name a file to test on.")
     return test
-
-
-def _output(settings: dict[str, Any], *inputs: str) -> Path | None:
-    if settings["output"] is None:
-        return None
-    output = Path(checked("output", settings["output"], str)).expanduser()
-    if output.is_dir():
-        raise SettingError("output", f"should be a file, but {output} is a folder.")
-    given = [settings[key] for key in inputs]
-    paths = [path for value in given for path in (value if isinstance(value, list) else [value])]
-    if output.suffix == ".ckpt" or any(
-        output.resolve() == Path(path).expanduser().resolve()
-        for path in [checked("checkpoint", settings["checkpoint"], str), *paths]
-        if isinstance(path, str)
-    ):
-        raise SettingError("output", f"writing {output} would replace an input or a checkpoint.")
-    return output
-
-
-def _deliver(frame: "pd.DataFrame", output: Path | None) -> None:
-    if output:
-        with replacing(output) as file:
-            frame.to_csv(file, sep="\t" if output.suffix.lower() == ".tsv" else ",", index=False)
-        log.info("Wrote %d rows to %s", len(frame), output)
-    elif not sys.stdout.isatty():
-        frame.to_csv(sys.stdout, index=False)
-    else:
-        show_table(list(frame), frame.head(_ROWS_ON_A_TERMINAL).itertuples(index=False))
-        if len(frame) > _ROWS_ON_A_TERMINAL:
-            print(f"There are {len(frame):,} rows in all. output=FILE writes them.")

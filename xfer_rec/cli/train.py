@@ -69,7 +69,8 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
     refit = checked("refit", config.refit, bool | None)
     if resume and config.output is None:
         raise SettingError("resume", "it needs output, the folder of the run to continue.")
-    data, parts = load_split(settings)
+    parts = load_split(settings)
+    data = parts.refit
     if refit is None:
         refit = config.data.name == "files"
     refit = refit and len(parts.train) < len(data)
@@ -99,11 +100,11 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
     return metrics
 
 
-def load_split(settings: dict[str, Any]) -> tuple["Dataset", "Split"]:
+def load_split(settings: dict[str, Any]) -> "Split":
     from xfer_rec.data.splits import split
 
     data = load_data(json.dumps(settings["data"]))
-    return data, split(data, settings["split"]["name"], settings["split"])
+    return split(data, settings["split"]["name"], settings["split"])
 
 
 @lru_cache(maxsize=1)

@@ -13,7 +13,7 @@ from xfer_rec.data.domains import TARGET, Domain, DomainFiles, assign_rows
 from xfer_rec.data.ids import Ids
 from xfer_rec.data.tables import Source
 from xfer_rec.data.text import Corpus, StopWords
-from xfer_rec.errors import InputError, SettingError
+from xfer_rec.errors import SettingError
 from xfer_rec.settings import checked, read_defaults
 
 DEFAULTS = read_defaults("data", "files")
@@ -29,7 +29,7 @@ class Dataset:
         item_text: texts or word counts. Items that appear only here are new items.
         item_features: item columns, such as the genres that the genre split reads.
         domains: other domains by name: their interactions, or a mapping of ``interactions``,
-            ``item_text`` and ``shared``.
+            ``item_text``, ``shared`` and ``threshold``.
         threshold: the lowest rating that counts as a positive. By default every row does.
         vocabulary_size: how many of the most frequent words to keep; None keeps all.
         stop_words: ``"english"``, a list of words, a file of them, or None.
@@ -50,12 +50,16 @@ class Dataset:
         genres: Sequence[str] | None = DEFAULTS["genres"],
         encoding: str = DEFAULTS["encoding"],
     ) -> None:
-        self.threshold = checked("threshold", threshold, float | None)
+        threshold = checked("threshold", threshold, float | None)
         self.genres = checked("genres", genres, list[str] | None)
         self.encoding = checked("encoding", encoding, str)
-        files = {TARGET: DomainFiles.read("", encoding, interactions, item_text, item_features)}
+        files = {
+            TARGET: DomainFiles.read(
+                "", encoding, interactions, item_text, item_features, threshold=threshold
+            )
+        }
         for name, given in checked("domains", domains or {}, dict[str, Any]).items():
-            files[name] = DomainFiles.read_source(name, given, encoding)
+            files[name] = DomainFiles.read_source(name, given, encoding, threshold)
 
         users, items = assign_rows(files, "users"), assign_rows(files, "items")
         self.shape = (_row_count(users), _row_count(items))
@@ -63,8 +67,10 @@ class Dataset:
         for name, read in files.items():
             feedback = read.feedback.settle(users[name], items[name])
             duplicates = len(read.feedback.users.codes) - len(feedback)
-            self.domains[name] = Domain(users[name], items[name], feedback, duplicates)
-        self._check_threshold()
+            self.domains[name] = Domain(
+                users[name], items[name], feedback, duplicates, read.threshold
+            )
+        self._check_thresholds()
 
         self.corpus: Corpus | None = None
         if documents := [
@@ -103,7 +109,7 @@ class Dataset:
         """
         from xfer_rec.data.splits import split
 
-        train, validation, test = split(self, name, settings)
+        train, validation, test, _ = split(self, name, settings)
         return (train, test) if validation is None else (train, validation, test)
 
     @property
@@ -123,17 +129,12 @@ class Dataset:
             }
         )
 
-    def positives(self, domain: str = TARGET) -> pd.DataFrame:
-        feedback = self.domains[domain].feedback
-        if self.threshold is None or "rating" not in feedback:
-            return feedback
-        return feedback[feedback["rating"] >= self.threshold]
-
     def with_feedback(self, feedback: pd.DataFrame) -> Self:
         """The same ids and side data, around a part of the target's feedback."""
-        part = copy.copy(self)
-        part.domains = {**self.domains, TARGET: replace(self.target, feedback=feedback)}
-        return part
+        return self._with_target(replace(self.target, feedback=feedback))
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        return self._with_target(replace(self.target, threshold=threshold))
 
     def summary(self) -> dict[str, int]:
         """Counts that show how the inputs were understood."""
@@ -142,7 +143,7 @@ class Dataset:
             "users": len(users),
             "items": len(items),
             "pairs": len(feedback),
-            "positives": len(self.positives()),
+            "positives": len(self.target.positives()),
             "duplicates": self.target.duplicates,
             "new_users": len(users) - feedback["user"].nunique(),
             "new_items": len(items) - feedback["item"].nunique(),
@@ -153,17 +154,17 @@ class Dataset:
                 np.diff(self.corpus.counts.indptr)[items.rows] == 0
             ).sum()
         for name, domain in list(self.domains.items())[1:]:
-            counts[f"{name}.items"], counts[f"{name}.pairs"] = (
-                len(domain.items),
-                len(domain.feedback),
-            )
+            counts[f"{name}.items"] = len(domain.items)
+            counts[f"{name}.pairs"] = len(domain.feedback)
+            counts[f"{name}.positives"] = len(domain.positives())
             counts[f"{name}.duplicates"] = domain.duplicates
         return {name: int(count) for name, count in counts.items()}
 
     def fingerprint(self) -> str:
         """A hash of all that a fit reads."""
-        digest = hashlib.sha256(repr((list(self.domains), self.threshold)).encode())
-        for domain in self.domains.values():
+        digest = hashlib.sha256()
+        for name, domain in self.domains.items():
+            digest.update(repr((name, domain.threshold)).encode())
             for ids in (domain.users, domain.items):
                 digest.update(ids.text.str.cat(sep="\0").encode())
             for _, column in domain.feedback.items():
@@ -180,16 +181,23 @@ class Dataset:
     def __repr__(self) -> str:
         return f"Dataset({', '.join(f'{name}={count}' for name, count in self.summary().items())})"
 
-    def _check_threshold(self) -> None:
-        if self.threshold is None:
-            return
-        if "rating" not in self.target.feedback:
+    def _with_target(self, target: Domain) -> Self:
+        changed = copy.copy(self)
+        changed.domains = {**self.domains, TARGET: target}
+        return changed
+
+    def _check_thresholds(self) -> None:
+        if self.target.threshold is not None and "rating" not in self.target.feedback:
             raise SettingError(
                 "threshold", "it is set, but the interactions have no rating column."
             )
-        if self.positives().empty:
-            highest = self.target.feedback["rating"].max()
-            raise InputError(f"No rating reaches threshold {self.threshold}; the top is {highest}.")
+        for name, domain in self.domains.items():
+            if domain.positives().empty:
+                highest = domain.feedback["rating"].max()
+                raise SettingError(
+                    "threshold" if name == TARGET else f"domains.{name}.threshold",
+                    f"no rating reaches {domain.threshold}; the top is {highest}.",
+                )
 
 
 def _row_count(side: Mapping[str, Ids]) -> int:

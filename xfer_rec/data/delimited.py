@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -34,7 +35,9 @@ class DelimitedFile:
         lines = re.finditer(r"([^\r\n]*)(?:\r\n?|\n|$)", text)
         for number, line in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER + 1), 1):
             for separator in SEPARATORS:
-                names = next(csv.reader([line[1][: 2**16]], delimiter=separator), [])
+                names = next(
+                    csv.reader([line[1][: 2**16]], delimiter=separator, skipinitialspace=True), []
+                )
                 if is_header(names):
                     self.names, self.separator, self.header_line = names, separator, number
                     self.body = text[line.end() :].encode()
@@ -50,20 +53,22 @@ class DelimitedFile:
     def read(self) -> pd.DataFrame:
         """Every record, with columns numbered from 0. ``line_of`` takes the frame's index."""
         numbers = [str(number) for number in range(len(self.names))]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(self.body or b"\n"),
-                pyarrow.csv.ReadOptions(column_names=numbers, block_size=MAX_CELL_BYTES),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    quote_char='"' if self.quoted else False,
-                    newlines_in_values=self.quoted,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.large_string())),
-            )
-        except pa.ArrowInvalid:
-            return pd.DataFrame([cells for _, cells in self._records()], columns=numbers, dtype=str)
-        return table.to_pandas()
+        # Arrow is fast, but takes no space before an opening quote and no ragged row.
+        if not (self.quoted and f'{self.separator} "'.encode() in self.body):
+            with suppress(pa.ArrowInvalid):
+                return pyarrow.csv.read_csv(
+                    pa.BufferReader(self.body or b"\n"),
+                    pyarrow.csv.ReadOptions(column_names=numbers, block_size=MAX_CELL_BYTES),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=self.separator,
+                        quote_char='"' if self.quoted else False,
+                        newlines_in_values=self.quoted,
+                    ),
+                    pyarrow.csv.ConvertOptions(
+                        column_types=dict.fromkeys(numbers, pa.large_string())
+                    ),
+                ).to_pandas()
+        return pd.DataFrame([cells for _, cells in self._records()], columns=numbers, dtype=str)
 
     def line_of(self, record: int) -> int:
         return self._records(stop=record + 1)[-1][0]
@@ -89,15 +94,27 @@ class DelimitedFile:
             io.StringIO(self.body.decode(), newline=""),
             delimiter=self.separator,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
             strict=True,
         )
-        records, width, line = [], len(self.names), self.header_line + 1
+        records: list[tuple[int, list[str]]] = []
+        width, line = len(self.names), self.header_line + 1
         try:
             for cells in reader:
                 if any(map(str.strip, cells[width:])):
                     raise InputError(
                         f"{self.path}, line {line}: {len(cells)} cells under a header of {width}. "
                         f"A cell that holds {self.separator!r} needs double quotes around it."
+                    )
+                if (
+                    0 < len(cells) < width
+                    and not self.quoted
+                    and records
+                    and _left_open(records[-1][1])
+                ):
+                    raise InputError(
+                        f"{self.path}, line {records[-1][0]}: a quoted cell runs on, but others "
+                        "hold bare quotes. Quote those cells too, and double the quotes in them."
                     )
                 if cells:
                     records.append((line, (cells + [""] * width)[:width]))
@@ -111,6 +128,10 @@ class DelimitedFile:
         return records
 
 
+def _left_open(cells: list[str]) -> bool:
+    return any(cell.startswith('"') and cell.count('"') % 2 for cell in cells)
+
+
 def decode(path: Path, encoding: str) -> str:
     try:
         with pa.input_stream(path) as stream:
@@ -119,5 +140,6 @@ def decode(path: Path, encoding: str) -> str:
         raise InputError(f"Cannot read {path}: {error}") from None
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{path} is not {encoding} text ({error}). Save it as UTF-8, or set `encoding`."
+            f"{path} is not {encoding} text ({error}). Save it as UTF-8. "
+            "For training data, the setting `encoding` can name another."
         ) from None

@@ -27,7 +27,13 @@ class Domain:
     users: Ids
     items: Ids
     feedback: pd.DataFrame
-    duplicates: int = 0
+    duplicates: int
+    threshold: float | None
+
+    def positives(self) -> pd.DataFrame:
+        if self.threshold is None or "rating" not in self.feedback:
+            return self.feedback
+        return self.feedback[self.feedback["rating"] >= self.threshold]
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class DomainFiles:
     documents: list[tuple[Corpus, IdColumn]]
     features: list[Table]
     shared: Sharing
+    threshold: float | None
 
     @classmethod
     def read(
@@ -48,6 +55,7 @@ class DomainFiles:
         item_text: "Source | None" = None,
         item_features: "Source | None" = None,
         shared: Sharing = "both",
+        threshold: float | None = None,
     ) -> Self:
         feedback = FeedbackRows.read(interactions, f"{prefix}interactions", encoding)
 
@@ -60,10 +68,12 @@ class DomainFiles:
             return tables
 
         documents = [read_documents(table) for table in side_tables(item_text, "item_text")]
-        return cls(feedback, documents, side_tables(item_features, "item_features"), shared)
+        return cls(
+            feedback, documents, side_tables(item_features, "item_features"), shared, threshold
+        )
 
     @classmethod
-    def read_source(cls, name: str, given: Any, encoding: str) -> Self:
+    def read_source(cls, name: str, given: Any, encoding: str, threshold: float | None) -> Self:
         """Another domain, given as its interactions alone or as a mapping of its inputs."""
         if name == TARGET:
             raise InputError(
@@ -71,10 +81,13 @@ class DomainFiles:
             )
         inputs = dict(given) if isinstance(given, Mapping) else {"interactions": given}
         with inside(f"domains.{name}"):
-            refuse_unknown(inputs, ("interactions", "item_text", "shared"))
+            refuse_unknown(inputs, ("interactions", "item_text", "shared", "threshold"))
             if "interactions" not in inputs:
                 raise SettingError("interactions", "this setting is required.")
             inputs["shared"] = checked("shared", inputs.get("shared", "users"), Sharing)
+            inputs["threshold"] = checked(
+                "threshold", inputs.get("threshold", threshold), float | None
+            )
         return cls.read(f"domains.{name}.", encoding, **inputs)
 
     def shares(self, side: Side) -> bool:

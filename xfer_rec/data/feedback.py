@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xfer_rec.data.ids import IdColumn, Ids
-from xfer_rec.data.tables import Source, Table, read_tables
+from xfer_rec.data.tables import Source, Table, joined_ids, read_tables
 from xfer_rec.errors import InputError
 
 
@@ -24,11 +24,7 @@ class FeedbackRows:
         tables = read_tables(source, role, ("user_id", "item_id"), encoding)
         if not any(len(table.frame) for table in tables):
             raise InputError(f"{tables[0].name} has no rows.")
-        users, items = (
-            IdColumn.concatenate([table.ids(column) for table in tables])
-            for column in ("user_id", "item_id")
-        )
-        return cls(tables, users, items)
+        return cls(tables, joined_ids(tables, "user_id"), joined_ids(tables, "item_id"))
 
     @property
     def name(self) -> str:

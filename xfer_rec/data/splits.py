@@ -21,9 +21,12 @@ log = logging.getLogger(__name__)
 
 
 class Split(NamedTuple):
+    """``refit`` is all that a model may learn from once it has been scored."""
+
     train: Dataset
     validation: Dataset | None
     test: Dataset | None
+    refit: Dataset
 
 
 HoldOut = Callable[[Dataset, int, np.random.Generator], tuple[Dataset, Dataset]]
@@ -34,12 +37,13 @@ def split(data: Dataset, name: str, changes: Mapping[str, Any]) -> Split:
     with inside("split"):
         parts = call_checked(_SPLITS[settings.pop("name")], settings, data)
     for role, part in parts._asdict().items():
-        if part is not None and part.positives().empty:
+        if part is not None and part.target.positives().empty:
             raise InputError(
                 f"The {name} split leaves the {role} part without feedback. "
                 "Give more data, change the split's shares, or use split=none."
             )
-    return parts
+    # A user's own holdout stays one.
+    return parts if name == "given" else parts._replace(refit=data)
 
 
 def _none(data: Dataset, validation: Share, seed: Seed) -> Split:
@@ -84,13 +88,14 @@ def _given(
 ) -> Split:
     if test is None:
         raise SettingError("test", "the given split needs a file of held-out interactions.")
-    held = Dataset(test, encoding=data.encoding)
-    held.threshold = data.threshold
+    held = Dataset(test, encoding=data.encoding).with_threshold(data.target.threshold)
     ours, theirs = data.target, held.target
     refuse_disjoint("user", "split.test", theirs.users.text, "the data", ours.users.text)
     refuse_disjoint("item", "split.test", theirs.items.text, "the data", ours.items.text)
     users = ours.users.rows_of(theirs.users.column(theirs.feedback["user"].to_numpy()))
     items = ours.items.rows_of(theirs.items.column(theirs.feedback["item"].to_numpy()))
+    if not ((users >= 0) & (items >= 0))[theirs.positives().index].any():
+        raise SettingError("test", "none of its positives has both a known user and a known item.")
     leaked = np.isin(
         pair_keys(ours.feedback["user"], ours.feedback["item"]), pair_keys(users, items)
     )
@@ -109,12 +114,12 @@ def _validated(
     train: Dataset, test: Dataset | None, hold_out: HoldOut, size: int, seed: int
 ) -> Split:
     if not size:
-        return Split(train, None, test)
-    train, validation = hold_out(train, size, np.random.default_rng([seed, 1]))
+        return Split(train, None, test, train)
+    kept, validation = hold_out(train, size, np.random.default_rng([seed, 1]))
     if test is not None:
         # These are known to the user, so they must not take places in the test lists.
         test.hidden = validation.interactions
-    return Split(train, validation, test)
+    return Split(kept, validation, test, train)
 
 
 def _hold_out_pairs(data: Dataset, size: int, rng: np.random.Generator) -> tuple[Dataset, Dataset]:

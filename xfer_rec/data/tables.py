@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import NoReturn, TypeAlias
@@ -22,21 +22,27 @@ Source: TypeAlias = (
 # Headers are compared in lower case, without spaces or punctuation. Earlier spellings win.
 SPELLINGS = {
     "user_id": ("userid", "user"),
-    "item_id": ("itemid", "item", "movieid", "productid", "articleid", "bookid"),
+    "item_id": ("itemid", "movieid", "productid", "articleid", "bookid", "item"),
     "rating": ("rating",),
     "timestamp": ("timestamp", "datetime", "date", "time"),
     "word": ("word",),
     "count": ("count",),
 }
+_TIME_OF_DAY = r"\d\d?:\d\d"
 
 
 @dataclass(frozen=True)
 class Table:
-    """One file or frame. ``place`` says where the row with an index label came from."""
+    """One file or frame.
+
+    ``place`` says where the row with an index label came from, and ``headers`` how each column's
+    name was written.
+    """
 
     frame: pd.DataFrame
     name: str
     place: Callable[[int], str]
+    headers: dict[str, str] = field(default_factory=dict)
 
     def ids(self, column: str) -> IdColumn:
         ids = IdColumn.of(self.frame[column])
@@ -53,11 +59,13 @@ class Table:
     def times(self, column: str) -> np.ndarray:
         """Numbers that order as the column's dates or numbers do."""
         cells = self.frame[column]
+        if "time" in self.frame and self.frame["time"].astype("str").str.match(_TIME_OF_DAY).all():
+            cells = cells.astype("str") + " " + self.frame["time"].astype("str")
         if np.isfinite(numbers := as_numbers(cells)).all() and cells.dtype.kind != "M":
             return numbers
         dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
         if dates.isna().any():
-            dates = self._dates_in_other_spellings(column)
+            dates = self._dates_in_other_spellings(column, cells.astype(str))
         return dates.dt.as_unit("us").astype("int64").to_numpy() / 1e6
 
     def refuse(self, column: str, faulty: np.ndarray, expected: str) -> NoReturn:
@@ -69,8 +77,7 @@ class Table:
             f"{expected}, found {found}." + f" {others} more like it." * bool(others)
         )
 
-    def _dates_in_other_spellings(self, column: str) -> pd.Series:
-        cells = self.frame[column].astype(str)
+    def _dates_in_other_spellings(self, column: str, cells: pd.Series) -> pd.Series:
         leading = cells.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]\d").astype(float)
         day_first, month_first = (leading > 12).any()
         if day_first == month_first and (unclear := (leading[0] - leading[1]).abs() > 0).any():
@@ -103,13 +110,20 @@ def read_tables(
     raise InputError(f"{role} should be a frame, a path or a list of them, but is {source!r:.80}.")
 
 
+def joined_ids(tables: list[Table], column: str) -> IdColumn:
+    return IdColumn.concatenate([table.ids(column) for table in tables])
+
+
 def read_ids(path: Path, column: str) -> pd.Series:
     """A file's column of ids, or if it has no header that names one, its lines."""
+    lines = pd.Series(decode(path, "utf-8").splitlines(), dtype="str").str.strip()
+    lines = lines[lines != ""]
     try:
-        return _from_file(path, [column], "utf-8").frame[column]
+        frame = _from_file(path, [column], "utf-8").frame
     except MissingHeader:
-        lines = pd.Series(decode(path, "utf-8").splitlines(), dtype="str").str.strip()
-        return lines[lines != ""]
+        return lines
+    # Further down a plain list, what looks like a header is an id such as "user".
+    return frame[column] if frame.shape[1] > 1 or len(frame) == len(lines) - 1 else lines
 
 
 def _paths(source: str | PathLike[str], role: str) -> list[Path]:
@@ -125,8 +139,8 @@ def _paths(source: str | PathLike[str], role: str) -> list[Path]:
 
 
 def _from_frame(frame: pd.DataFrame, name: str, required: Sequence[str]) -> Table:
-    if frame.index.name is not None and frame.index.name not in frame:
-        frame = frame.reset_index()
+    if levels := [level for level in frame.index.names if level is not None and level not in frame]:
+        frame = frame.reset_index(levels)
     names = _standard_names([str(column) for column in frame.columns])
     if missing := [column for column in required if column not in names]:
         raise InputError(f"{name} has no {missing[0]} column; it has {sample(frame.columns, 12)}.")
@@ -140,9 +154,17 @@ def _from_file(path: Path, required: Sequence[str], encoding: str) -> Table:
 
     file = DelimitedFile(path, encoding, is_header, " and ".join(required))
     frame = file.read().apply(lambda cells: cells.str.strip())
-    frame = frame[(frame != "").any(axis=1)]
-    frame = _named(frame, _standard_names(file.names), str(path))
-    return Table(frame, str(path), lambda record: f"line {file.line_of(record)}")
+    headers = [header.strip() for header in file.names]
+    names = _standard_names(headers)
+    # Files that were joined end to end repeat their header.
+    repeated = (frame == headers).all(axis=1) & (len(headers) > 1)
+    frame = _named(frame[(frame != "").any(axis=1) & ~repeated], names, str(path))
+    return Table(
+        frame,
+        str(path),
+        lambda record: f"line {file.line_of(record)}",
+        dict(zip(names, headers, strict=True)),
+    )
 
 
 def _standard_names(headers: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 import regex
 from scipy import sparse
 
+from xfer_rec.data.delimited import decode
 from xfer_rec.data.ids import IdColumn, sorted_union
 from xfer_rec.data.tables import Table, as_numbers
 from xfer_rec.errors import InputError, SettingError
@@ -20,6 +21,7 @@ from xfer_rec.settings import Count, checked
 StopWords: TypeAlias = str | Path | Sequence[str] | frozenset[str] | set[str] | None
 
 MAX_WORD_COUNT = 1_000_000
+_LONGEST_NUMBER = 24
 
 # These scripts put no spaces between words, so each two neighbouring characters count as one word.
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]&&\w]"
@@ -90,12 +92,10 @@ def read_documents(table: Table) -> tuple[Corpus, IdColumn]:
     columns = table.frame.drop(columns="item_id")
     if columns.columns.empty:
         raise InputError(f"{table.name} needs a text column beside item_id.")
-    cells = [columns[name] for name in columns if _holds_text(columns[name])] or [
-        columns.iloc[:, 0]
-    ]
-    texts = cells[0].astype("str").fillna("")
-    for more in cells[1:]:
-        texts = texts + " " + more.astype("str").fillna("")
+    cells = [column.astype("str").fillna("") for _, column in columns.items()]
+    texts, *others = [column for column in cells if _holds_text(column)] or cells[:1]
+    for more in others:
+        texts = texts + " " + more
     first = ~pd.DataFrame({"item": items.codes, "text": texts}).duplicated().to_numpy()
     return Corpus.from_texts(texts[first]), IdColumn(
         items.codes[first], items.distinct, items.dtype
@@ -121,9 +121,10 @@ def are_bad_counts(counts: np.ndarray) -> np.ndarray:
 
 
 def _holds_text(cells: pd.Series) -> bool:
-    """False for a column of prices, years or row numbers."""
-    filled = cells[cells.notna() & (cells.astype("str") != "")]
-    return bool(np.isnan(as_numbers(filled[:100])).any() or np.isnan(as_numbers(filled)).any())
+    """False for a column that is mostly prices, years or row numbers."""
+    filled = cells[cells != ""]
+    short = filled[filled.str.len() <= _LONGEST_NUMBER]
+    return 2 * int(np.isfinite(as_numbers(short)).sum()) <= len(filled)
 
 
 def _stop_list(stop_words: StopWords) -> list[str]:
@@ -134,7 +135,7 @@ def _stop_list(stop_words: StopWords) -> list[str]:
 
         return list(ENGLISH_STOP_WORDS)
     if isinstance(stop_words, str | Path) and Path(stop_words).is_file():
-        stop_words = Path(stop_words).read_text("utf-8-sig").split()
+        stop_words = decode(Path(stop_words), "utf-8").split()
     if isinstance(stop_words, str) or not isinstance(stop_words, Iterable):
         problem = f"should be english, a list of words, a file of them or null: {stop_words!r}."
         raise SettingError("stop_words", problem)

@@ -31,7 +31,7 @@ class RankingTest:
 
     def __init__(self, server: Server, test: Dataset, ks: Sequence[int]) -> None:
         self.server, self.ks = server, sorted(set(ks))
-        theirs, positives = test.target, test.positives()
+        theirs, positives = test.target, test.target.positives()
         refuse_disjoint("user", "the test data", theirs.users.text, "the model", server.users.text)
         refuse_disjoint("item", "the test data", theirs.items.text, "the model", server.items.text)
         own_users = positives["user"].to_numpy()

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from xfer_rec.kernels.dense import row_batches
 
-with warnings.catch_warnings(action="ignore"):  # torch says once that CSR tensors are in beta
-    torch.ones(1, 1, device="cpu").to_sparse_csr()
+with warnings.catch_warnings(action="ignore"):  # torch gives its notices on CSR tensors once
+    torch.sparse_csr_tensor([0, 1], [0], [1.0], device="cpu")
 
 
 @dataclass(frozen=True, eq=False)

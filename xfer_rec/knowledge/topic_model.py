@@ -185,10 +185,14 @@ class TopicModel:
 
 def _as_corpus(documents: Any) -> tuple[Corpus, bool]:
     """The documents as a corpus, and whether they were texts."""
-    if isinstance(documents, str | pd.DataFrame) or not isinstance(documents, Iterable):
-        raise InputError("Give a list of texts, or a documents x words matrix of counts.")
+    wanted = "Give a list of texts, or a documents x words array or sparse matrix of counts."
+    if isinstance(documents, str | Mapping | pd.DataFrame) or not isinstance(documents, Iterable):
+        raise InputError(wanted)
     if getattr(documents, "ndim", 1) != 2:
-        return Corpus.from_texts(documents), True
+        texts = pd.Series(list(documents), dtype=object)
+        if pd.api.types.infer_dtype(texts.dropna()) not in ("string", "empty"):
+            raise InputError(wanted)
+        return Corpus.from_texts(texts), True
     counts = canonical(sparse.csr_array(documents, dtype=np.float32, copy=True))
     if (faulty := are_bad_counts(counts.data)).any():
         found = counts.data[faulty][0]

@@ -32,6 +32,7 @@ class Objective(nn.Module):
         self.names: dict[str, Any] = dict(inputs)
         self.used_inputs: set[str] = set()
         self.parts: dict[str, nn.Module] = {}
+        self._reads: dict[nn.Module, list[Any]] = {}
         with recipe.naming_settings():
             if "factors" in recipe.config:
                 checked("factors", recipe.config["factors"], Rank)
@@ -52,10 +53,17 @@ class Objective(nn.Module):
             block.assign(self.project(block, block()))
 
     def forward(self) -> Tensor:
-        return torch.stack([term() for term in self.terms.values()]).sum()
+        return torch.stack([self.value_of(term) for term in self.terms.values()]).sum()
 
-    def terms_of(self, *blocks: Block) -> list[Term]:
-        return [term for term in self.terms.values() if any(map(term.touches, blocks))]
+    def value_of(self, term: Term) -> Tensor:
+        value = term()
+        if not isinstance(value, Tensor) or value.numel() != 1:
+            found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else repr(value)
+            raise InputError(f"{type(term).__name__}.forward should return a sum, not {found}.")
+        return value.reshape(())
+
+    def terms_of(self, block: Block) -> list[Term]:
+        return [term for term in self.terms.values() if block in self._reads[term]]
 
     def constraints_of(self, block: Block) -> list[Constraint]:
         return [constraint for constraint in self.constraints.values() if constraint.block is block]
@@ -70,9 +78,12 @@ class Objective(nn.Module):
         for key, written in self.recipe.section(section).items():
             with inside(section, key):
                 for name, entry in self._per_input(key, written):
-                    built[name] = (
-                        self._block(entry) if kind is Block else build(kind, entry, self.names)
-                    )
+                    part = self._block(entry) if kind is Block else build(kind, entry, self.names)
+                    # A part may keep its blocks where torch does not see them, as in a plain list.
+                    named = [
+                        self.names[text] for text in entry.values() if text in list(self.names)
+                    ]
+                    built[name], self._reads[part] = part, [*part.modules(), *named]
             if kind in (Knowledge, Block):
                 if key in self.names:
                     raise SettingError(f"{section}.{key}", "something else has this name already.")

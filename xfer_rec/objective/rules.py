@@ -17,6 +17,11 @@ class Rule(nn.Module):
 
     shape: tuple[int, int]
 
+    def __init_subclass__(cls) -> None:
+        # What a parent says of its own vectors need not hold for these.
+        if "vectors" in vars(cls) and "side_of" not in vars(cls):
+            cls.side_of = Rule.side_of  # type: ignore[method-assign]
+
     def vectors(self) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 

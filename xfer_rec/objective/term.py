@@ -12,8 +12,11 @@ class Term(nn.Module):
     That alone can be trained, by gradients. The other methods open faster solvers to it.
     """
 
-    def touches(self, block: Block) -> bool:
-        return block in self.modules()
+    def __init_subclass__(cls) -> None:
+        # A parent's solver forms describe the parent's ``forward``, not this one.
+        for name in ("quadratic", "pseudo_counts"):
+            if "forward" in vars(cls) and name not in vars(cls):
+                setattr(cls, name, getattr(Term, name))
 
     def quadratic(self, block: Block) -> list[Quadratic] | None:
         """Forms that add up to this term as a function of ``block``, or None if there are none."""

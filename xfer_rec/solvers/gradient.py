@@ -100,14 +100,20 @@ class _Problem:
 
     def evaluate(self, point: Tensor) -> tuple[Tensor, Tensor]:
         self.move_to(point)
+        total, gradient = point.new_zeros(()), torch.zeros_like(point)
         self.block.value.requires_grad_(True)
         try:
-            with torch.enable_grad():
-                value = torch.stack([term() for term in self.terms]).sum()
-                gradients = torch.autograd.grad(value, self.parameters, materialize_grads=True)
+            for term in self.terms:
+                with torch.enable_grad():
+                    value = self.objective.value_of(term)
+                total += value.detach()
+                if value.requires_grad:
+                    slopes = torch.autograd.grad(value, self.parameters, materialize_grads=True)
+                    # At a kink such as the root of a zero norm autograd gives NaN, and 0 will do.
+                    gradient += torch.cat([slope.flatten() for slope in slopes]).nan_to_num_()
         finally:
             self.block.value.requires_grad_(False)
-        return value.detach(), torch.cat([gradient.flatten() for gradient in gradients])
+        return total, gradient
 
 
 def _own_parameters(terms: list[Term]) -> list[Tensor]:

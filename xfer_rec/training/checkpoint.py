@@ -54,14 +54,12 @@ class Checkpoint:
             "domains": {name: _pack_domain(domain) for name, domain in self.domains.items()},
             "vocabulary": None if self.vocabulary is None else _pack_text(self.vocabulary),
         }
-        with replacing(Path(path)) as file:
+        with replacing(checkpoint_path(path)) as file:
             torch.save(content, file)
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
-        """From a file, or from the run folder that holds it."""
-        path = Path(path).expanduser()
-        path = path / "model.ckpt" if path.is_dir() else path
+        path = checkpoint_path(path)
         content = _load(path)
         if not isinstance(content, dict) or "xfer_rec_version" not in content:
             raise InputError(f"{path} is not an xfer-rec checkpoint.")
@@ -88,6 +86,12 @@ class Checkpoint:
             for key, tensor in self.state_dict.items()
             if key.startswith(prefix)
         }
+
+
+def checkpoint_path(location: str | PathLike[str]) -> Path:
+    """A folder stands for the ``model.ckpt`` in it."""
+    path = Path(location).expanduser()
+    return path / "model.ckpt" if path.is_dir() else path
 
 
 def _load(path: Path) -> Any:

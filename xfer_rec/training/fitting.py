@@ -40,6 +40,7 @@ class Fit:
         data: Dataset,
         seed: int,
         trainer: Mapping[str, Any],
+        path: Path | None,
         cache: Path | None,
         resumed: Checkpoint | None,
     ) -> None:
@@ -54,33 +55,32 @@ class Fit:
                 raise SettingError(
                     "devices", "a fit runs on one device. CUDA_VISIBLE_DEVICES picks it."
                 )
-            self.seconds = checked("checkpoint_seconds", settings["checkpoint_seconds"], Weight)
-        self.options = {key: settings[key] for key in _LIGHTNING_OPTIONS if key in settings}
-        self.device = choose_device(kind)
+            seconds = checked("checkpoint_seconds", settings["checkpoint_seconds"], Weight)
+        self.device, self.path = choose_device(kind), path
         self.data = TransferData(data, self.device)
         self.module = TransferModule(
-            recipe, self.data, seed, KnowledgeCache(cache, self.seconds), resumed
+            recipe, self.data, seed, KnowledgeCache(cache, seconds), resumed
         )
-
-    def run(self, path: Path | None) -> Checkpoint:
-        """Train, and keep a checkpoint at ``path`` on the way and at the end."""
-        module = self.module
-        if unused := [
-            name for name in self.data.inputs if name not in module.objective.used_inputs
-        ]:
-            log.info("%s does not read %s.", module.recipe.name, " or ".join(unused))
-        callbacks = [_ProgressBar(), *self.options.get("callbacks", [])]
-        if path:
-            callbacks.append(_TimedCheckpoint(path, self.seconds))
+        options = {key: settings[key] for key in _LIGHTNING_OPTIONS if key in settings}
         with _as_a_library():
-            self._trainer(callbacks).fit(module, datamodule=self.data)
-        checkpoint = module.checkpoint()
-        if path:
-            checkpoint.write(path)
+            self.trainer = self._trainer(options, [_TimedCheckpoint(path, seconds)] if path else [])
+
+    def run(self) -> Checkpoint:
+        """Train, and keep a checkpoint at ``path`` on the way and at the end."""
+        used = self.module.objective.used_inputs
+        if unused := [name for name in self.data.inputs if name not in used]:
+            log.info("%s does not read %s.", self.module.recipe.name, " or ".join(unused))
+        with _as_a_library():
+            self.trainer.fit(self.module, datamodule=self.data)
+        checkpoint = self.module.checkpoint()
+        if self.path:
+            checkpoint.write(self.path)
         return checkpoint
 
-    def _trainer(self, callbacks: list[pl.Callback]) -> pl.Trainer:
-        options: dict[str, Any] = {"logger": False, **self.options, "callbacks": callbacks}
+    def _trainer(self, given: dict[str, Any], saving: list[pl.Callback]) -> pl.Trainer:
+        with inside("trainer"):
+            callbacks = checked("callbacks", given.get("callbacks", []), list[pl.Callback])
+        options = {"logger": False, **given, "callbacks": [_ProgressBar(), *callbacks, *saving]}
         try:
             return pl.Trainer(
                 accelerator=self.device.type,

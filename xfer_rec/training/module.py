@@ -106,7 +106,7 @@ class TransferModule(pl.LightningModule):
             item_vectors=on_cpu(items),
             domains=self.data.served_domains(self.objective.used_inputs | {"interactions"}),
             vocabulary=corpus.vocabulary if corpus and reads_text else None,
-            threshold=self.data.data.threshold,
+            threshold=self.data.data.target.threshold,
             fingerprint=self.data.fingerprint,
             history=list(self.history),
             fit_seconds=time.perf_counter() - self._began,
@@ -119,6 +119,11 @@ class TransferModule(pl.LightningModule):
                 plan.append(build(Solver, entry, self.objective.names, key="by"))
         if not plan:
             raise SettingError("plan", "it has no steps, so nothing would be fitted.")
+        solved = {term for solver in plan for term in self.objective.terms_of(solver.block)}
+        for name, term in self.objective.terms.items():
+            if term not in solved:
+                problem = "it reads no block that the plan solves, so it would change nothing."
+                raise SettingError(f"terms.{name}", problem)
         return plan
 
     def _tensors(self) -> dict[str, Tensor]:
