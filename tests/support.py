@@ -12,14 +12,15 @@ from xfer_rec.objective import Objective
 from xfer_rec.recipe import Recipe
 from xfer_rec.settings import choices
 
-MODELS = choices("model")
-TEXT_MODELS = [name for name in MODELS if "knowledge" in Recipe.load(name).config]
+ALL_MODELS = choices("model")
+TEXT_MODELS = ["ctr_lda", "ctr_swb", "lda", "swb"]
+MODELS = [*TEXT_MODELS, "ials", "pmf", "popularity"]  # those that run on the shop's saves and texts
 CPU = {"accelerator": "cpu"}
 
 
 def small_settings(name, **settings):
     known = Recipe.load(name).config
-    sizes = {"factors": 12, "sweeps": 10, "epochs": 3}
+    sizes = {"factors": 12, "sweeps": 10, "epochs": 3, "burn_in": 1}
     return {key: value for key, value in sizes.items() if key in known} | settings
 
 
@@ -32,7 +33,7 @@ def started(name, data, device, **settings):
     """A recipe's objective with its knowledge fitted, and random values in every block."""
     recipe = Recipe.load(name, **small_settings(name, **settings))
     objective = Objective(recipe, inputs_of(data, device))
-    objective.start(0, KnowledgeCache())
+    objective.start(KnowledgeCache())
     generator = torch.Generator().manual_seed(0)
     for block in objective.blocks.values():
         values = 0.1 + torch.rand(block.shape, generator=generator, device="cpu").to(device)
@@ -43,7 +44,12 @@ def started(name, data, device, **settings):
 def gradient(function, block):
     block.value.requires_grad_(True)
     try:
-        return torch.autograd.grad(function(), block.value)[0]
+        value = function()
+        return (
+            torch.autograd.grad(value, block.value)[0]
+            if value.requires_grad
+            else 0 * block.value.detach()
+        )
     finally:
         block.value.requires_grad_(False)
 

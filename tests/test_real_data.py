@@ -21,10 +21,28 @@ def test_the_movielens_genre_split_keeps_the_papers_films_and_users():
     assert train.interactions["item_id"].nunique() + len(test.candidates) == 3083
 
 
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("amazon", {"items": 8661, "kitchen.items": 27637}),
+        ("book_crossing", {"pairs": 62656, "feedback.views.pairs": 272678}),
+        ("depaulmovie", {"pairs": 5043 - 14, "positives": 1443}),
+        ("douban", {"pairs": 69709, "books.pairs": 96041, "users": 2110 + 1672 - 1566}),
+        ("filmtrust", {"pairs": 35497 - 3, "user_graph": 1853, "new_users": 134}),
+        ("lastfm", {"pairs": 92834, "user_graph": 25434, "user_tags": 9749}),
+        ("movielens_100k", {"pairs": 100000, "users": 943, "items": 1682}),
+        ("movielens_small", {"pairs": 100836, "items": 9742}),
+    ],
+)
+def test_named_sets_have_their_published_counts(name, counts):
+    assert counts.items() <= Dataset.named(name).summary().items()
+
+
 def test_a_missing_data_folder_is_named(monkeypatch, tmp_path):
     monkeypatch.delenv("XFER_REC_DATA", raising=False)
     with pytest.raises(InputError, match="Set XFER_REC_DATA"):
         Dataset.named("citeulike_a")
     monkeypatch.setenv("XFER_REC_DATA", str(tmp_path))
-    with pytest.raises(InputError, match=r"There is no file .*ratings\.dat"):
+    with pytest.raises(InputError, match=r"There is no file .*movies\.dat"):
         Dataset.named("movielens_1m")

@@ -1,6 +1,10 @@
 """A ``Dataset`` as tensors, under the names that recipes use."""
 
-from typing import Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,27 +14,93 @@ from torch import Tensor
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
+from xfer_rec.data.feedback import Domain
 from xfer_rec.kernels import Pairs
 
+INPUT_NAMES = (
+    *("interactions", "item_text", "intervals", "context"),
+    *(f"{side}_{kind}" for side in ("user", "item") for kind in ("features", "graph", "tags")),
+)
 
+
+@dataclass(frozen=True, eq=False)
 class Relation:
-    """A sparse matrix of counts."""
+    """A sparse matrix. ``sides`` says whether its rows and columns are users, items or neither.
 
-    def __init__(self, pairs: Pairs, counts: Tensor) -> None:
-        self.pairs, self.counts = pairs, counts
+    ``aligned`` lists the sides on which it is about the target's own users or items, and
+    ``fields`` numbers the group of each column.
+    """
+
+    pairs: Pairs
+    values: Tensor
+    sides: tuple[str | None, str | None] = (None, None)
+    aligned: tuple[str, ...] = ()
+    fields: Tensor | None = None
 
     @classmethod
-    def from_scipy(cls, matrix: sparse.csr_array, device: torch.device) -> Self:
-        counts = torch.tensor(matrix.data, dtype=torch.float32, device=device)
-        return cls(Pairs.from_scipy(matrix).to(device), counts)
+    def from_scipy(cls, matrix: sparse.csr_array, device: torch.device, **more: Any) -> Self:
+        if not matrix.shape[1]:  # one column of zeros spares every part a special case
+            matrix, more = sparse.csr_array((matrix.shape[0], 1)), more | {"fields": None}
+        values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
+        return cls(Pairs.from_scipy(matrix).to(device), values, **more)
 
+    def to_scipy(self, side: str | None = None) -> sparse.csr_array:
+        """With ``side`` as its rows."""
+        arrays = (
+            part.numpy(force=True).copy()
+            for part in (self.values, self.pairs.columns, self.pairs.offsets)
+        )
+        matrix = sparse.csr_array(tuple(arrays), self.pairs.shape)
+        return matrix if side in (None, self.sides[0]) else matrix.T.tocsr()
 
-class Feedback(Relation):
-    """One domain's positives, users x items, with the number of events behind each."""
+    def times(self, table: Tensor) -> Tensor:
+        """This matrix times a dense one. Differentiable in the table."""
+        return self.pairs.rows(self.values, table)
+
+    def with_values(self, values: Tensor) -> Self:
+        return replace(self, values=values)
 
 
 class WordCounts(Relation):
     """Documents x words. In a recipe the documents are the items of all domains."""
+
+    @property
+    def counts(self) -> Tensor:
+        return self.values
+
+
+class Ratings(Relation):
+    """Users x items. A pair comes once for each context that it was rated in."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback(Relation):
+    """Distinct positives, users x items, with the number of events behind each."""
+
+    name: str = "interactions"
+    domain: Domain | None = None
+
+    @cached_property
+    def ratings(self) -> Ratings | None:
+        if self.domain is None or "rating" not in (rows := self.domain.feedback):
+            return None
+        pairs = pairs_of(rows, self.pairs.shape, self.pairs.device)
+        return Ratings(pairs, _tensor(rows["rating"], pairs.device), self.sides, self.aligned)
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals(Relation):
+    """``values`` are the low ends."""
+
+    high: Tensor | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Contexts(Relation):
+    """The distinct occasions x context values, and the occasion of each of the target's ratings."""
+
+    of_rating: Tensor | None = None
+    labels: tuple[tuple[str, str], ...] = ()
 
 
 def input_name(domain: str) -> str:
@@ -38,15 +108,47 @@ def input_name(domain: str) -> str:
 
 
 def inputs_of(data: Dataset, device: torch.device) -> dict[str, Relation]:
-    """``interactions``, ``item_text`` and ``domains.NAME``, as far as the data has them."""
-    inputs: dict[str, Relation] = {}
-    for name, domain in data.domains.items():
+    """All that the data has, under the names in ``docs/extending.md``."""
+    kinds = {input_name(name): domain for name, domain in data.domains.items()}
+    kinds |= {f"feedback.{name}": domain for name, domain in data.feedback.items()}
+    both, inputs = ("users", "items"), dict[str, Relation]()
+    for name, domain in kinds.items():
         positives = domain.positives()
-        counts = torch.tensor(positives["count"].to_numpy(), device=device)
-        inputs[input_name(name)] = Feedback(pairs_of(positives, data.shape, device), counts)
+        pairs, counts = pairs_of(positives, data.shape, device), _tensor(positives["count"], device)
+        inputs[name] = Feedback(pairs, counts, both, domain.shared, name=name, domain=domain)
     if data.corpus is not None:
-        inputs["item_text"] = WordCounts.from_scipy(data.corpus.counts, device)
+        inputs["item_text"] = WordCounts.from_scipy(
+            data.corpus.counts, device, sides=("items", None), aligned=("items",)
+        )
+    for name, matrix in data.matrices.items():
+        fields = None if matrix.fields is None else torch.tensor(matrix.fields, device=device)
+        sides = matrix.side, matrix.side if fields is None else None
+        inputs[name] = Relation.from_scipy(
+            matrix.values, device, sides=sides, aligned=sides[:1], fields=fields
+        )
+    if data.intervals is not None:
+        low, high = (_tensor(data.intervals[end], device) for end in ("low", "high"))
+        inputs["intervals"] = Intervals(
+            pairs_of(data.intervals, data.shape, device), low, both, both, high=high
+        )
+    if (context := data.target.context).ne("").any(axis=None) and "rating" in data.target.feedback:
+        inputs["context"] = _contexts(context, device)
     return inputs
+
+
+def matching(patterns: Iterable[str], inputs: Mapping[str, Relation]) -> list[str]:
+    """The inputs that patterns name. ``domains.*@users`` is each domain that shares the users."""
+    found = []
+    for pattern in patterns:
+        names, _, side = pattern.partition("@")
+        for name, relation in inputs.items():
+            if fnmatchcase(name, names) and side in (
+                "",
+                *relation.aligned,
+                "any" * bool(relation.aligned),
+            ):
+                found.append(name)
+    return list(dict.fromkeys(found))
 
 
 def pairs_of(feedback: pd.DataFrame, shape: tuple[int, int], device: torch.device) -> Pairs:
@@ -55,3 +157,21 @@ def pairs_of(feedback: pd.DataFrame, shape: tuple[int, int], device: torch.devic
         torch.tensor(feedback[side].to_numpy(np.int64), device=device) for side in ("user", "item")
     )
     return Pairs.from_sorted(users, items, shape)
+
+
+def _contexts(context: pd.DataFrame, device: torch.device) -> Contexts:
+    groups = context.groupby(list(context))
+    occasions = groups.size().index.to_frame(index=False).astype("str")
+    labels = [(name, value) for name in occasions for value in sorted(set(occasions[name]) - {""})]
+    matrix = np.stack([occasions[name] == value for name, value in labels], 1)
+    return Contexts.from_scipy(
+        sparse.csr_array(matrix),
+        device,
+        fields=torch.tensor(pd.factorize(np.array(labels)[:, 0])[0], device=device),
+        of_rating=torch.tensor(groups.ngroup().to_numpy(), device=device),
+        labels=tuple(labels),
+    )
+
+
+def _tensor(values: pd.Series, device: torch.device) -> Tensor:
+    return torch.tensor(values.to_numpy(np.float32), device=device)

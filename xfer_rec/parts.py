@@ -1,21 +1,21 @@
 """The registry of parts, and how an entry of a recipe becomes one."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from xfer_rec.errors import SettingError, suggest
 from xfer_rec.settings import call_checked, inside, parameters
 
-PartType = TypeVar("PartType", bound=type)
+Maker = TypeVar("Maker", bound=Callable[..., Any])
 Part = TypeVar("Part")
 
-_REGISTRY: dict[str, type] = {}
+_REGISTRY: dict[str, Callable[..., Any]] = {}
 
 
-def register(name: str) -> Callable[[PartType], PartType]:
-    """A class decorator that lets recipes say ``part: name``."""
+def register(name: str) -> Callable[[Maker], Maker]:
+    """Let recipes say ``part: name``. It decorates a class, or a function that returns a part."""
 
-    def enter(part: PartType) -> PartType:
+    def enter(part: Maker) -> Maker:
         # A user's own part may be defined again, as when a notebook cell is run twice.
         if name in _REGISTRY and _REGISTRY[name].__module__.startswith("xfer_rec."):
             raise ValueError(f"{name!r} is a built-in part; choose another name.")
@@ -25,15 +25,23 @@ def register(name: str) -> Callable[[PartType], PartType]:
     return enter
 
 
-def registered(kind: type[Part]) -> dict[str, type[Part]]:
-    return {name: part for name, part in _REGISTRY.items() if issubclass(part, kind)}
+def registered(kind: type[Part]) -> dict[str, Callable[..., Part]]:
+    return {
+        name: part
+        for name, part in _REGISTRY.items()
+        if issubclass(
+            part if isinstance(part, type) else get_type_hints(part).get("return", object), kind
+        )
+    }
 
 
 def build(
     kind: type[Part], entry: Mapping[str, Any], names: Mapping[str, Any], key: str = "part"
 ) -> Part:
     """The part of this kind that ``entry[key]`` names, given the rest of the entry as settings."""
-    settings, offered = dict(entry), registered(kind)
+    # A null takes back a setting that the recipe has inherited.
+    settings = {setting: value for setting, value in entry.items() if value is not None}
+    offered = registered(kind)
     name = settings.pop(key, None)
     if isinstance(name, str) and name in _REGISTRY and name not in offered:
         raise SettingError(
@@ -44,24 +52,32 @@ def build(
     return construct(offered[name], settings, names)
 
 
-def construct(part: type[Part], settings: Mapping[str, Any], names: Mapping[str, Any]) -> Part:
+def construct(
+    part: Callable[..., Part], settings: Mapping[str, Any], names: Mapping[str, Any]
+) -> Part:
     """Call ``part`` with checked settings.
 
     A nested entry is built first. Text stands for the block, knowledge or data of that name,
     unless the parameter is annotated to take it as text.
     """
-    values, signature = dict(settings), parameters(cast(type, part))
-    for key, value in settings.items():
+
+    def resolved(key: str, value: Any, annotation: Any) -> Any:
+        if isinstance(value, list):
+            return [resolved(key, inner, annotation) for inner in value]
         if isinstance(value, Mapping) and "part" in value:
             with inside(key):
-                values[key] = build(object, value, names)
-        elif isinstance(value, str) and key in signature:
-            annotation = signature[key].annotation
-            if value in names and not _takes_text(annotation, value):
-                values[key] = names[value]
-            elif _takes_objects(annotation) and not _takes_text(annotation, value):
+                return build(object, value, names)
+        if isinstance(value, str) and not _takes_text(annotation, value):
+            if value not in names and _takes_objects(annotation):
                 raise SettingError(key, f"nothing is named {value!r}. {suggest(value, names)}")
-    return call_checked(part, values)
+            return names.get(value, value)
+        return value
+
+    annotations = {key: parameter.annotation for key, parameter in parameters(part).items()}
+    return call_checked(
+        part,
+        {key: resolved(key, value, annotations.get(key, str)) for key, value in settings.items()},
+    )
 
 
 def _takes_text(annotation: Any, text: str) -> bool:

@@ -15,7 +15,20 @@ from omegaconf.errors import OmegaConfBaseException
 from xfer_rec.errors import InputError, SettingError
 from xfer_rec.settings import CONF, choices, inside, merge, read_defaults, read_yaml, refuse_unknown
 
-SECTIONS = ("name", "epochs", "knowledge", "blocks", "terms", "constraints", "plan", "serve")
+SECTIONS = (
+    "name",
+    "epochs",
+    "about",
+    "needs",
+    "average",
+    "relations",
+    "knowledge",
+    "blocks",
+    "terms",
+    "constraints",
+    "plan",
+    "serve",
+)
 _REFERENCE = re.compile(r"\$\{model\.(\w+)")
 
 
@@ -52,6 +65,16 @@ class Recipe:
     @property
     def name(self) -> str:
         return str(self.config["name"])
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return self.config.get("about") or {}
+
+    def plain(self) -> "Recipe":
+        """The counterpart that transfers nothing, with this recipe's values for shared settings."""
+        known = Recipe.load(self.about["plain"]).config.keys() - {*SECTIONS} | {"epochs"}
+        shared = {key: value for key, value in self.config.items() if key in known}
+        return Recipe.load(self.about["plain"], **shared)
 
     def section(self, name: str) -> dict[str, dict[str, Any]]:
         """A section's entries, less those set to null or switched off by ``when``."""

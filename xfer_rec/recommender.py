@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
@@ -11,6 +12,7 @@ import torch
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
+from xfer_rec.data.feedback import contexts_of
 from xfer_rec.data.tables import Source, joined_ids, read_tables
 from xfer_rec.errors import InputError
 from xfer_rec.kernels import choose_device
@@ -60,16 +62,24 @@ class Recommender:
         self.cache = None if cache is None else Path(cache).expanduser()
         self._checkpoint: Checkpoint | None = None
 
-    def check(self, data: Dataset, resume_from: Location | None = None) -> None:
+    def check(
+        self, data: Dataset, validation: Dataset | None = None, resume_from: Location | None = None
+    ) -> None:
         """Raise what ``fit`` would refuse, without training."""
-        self._prepare(data, resume_from, None, None)
+        self._prepare(data, validation, resume_from, None, None)
 
     def fit(
-        self, data: Dataset, *, checkpoint: Location | None = None, resume: bool = False
+        self,
+        data: Dataset,
+        validation: Dataset | None = None,
+        *,
+        checkpoint: Location | None = None,
+        resume: bool = False,
     ) -> Self:
         """Train from the start, or with ``resume`` from where ``checkpoint`` left off.
 
-        ``checkpoint`` is written twice a minute and at the end.
+        ``checkpoint`` is written twice a minute and at the end. ``validation`` is for early
+        stopping, which the trainer's ``patience`` turns on.
         """
         if resume and checkpoint is None:
             raise InputError("resume needs checkpoint, the path of the fit to continue.")
@@ -77,7 +87,7 @@ class Recommender:
         # Topics are fitted before there is a model to save, so their progress goes beside it.
         scratch = path.with_name(f".{path.name}.cache") if path and not self.cache else None
         resume_from = path if resume and path and path.exists() else None
-        fit = self._prepare(data, resume_from, path, self.cache or scratch)
+        fit = self._prepare(data, validation, resume_from, path, self.cache or scratch)
         self._adopt(fit.run(), fit.device)
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -127,7 +137,8 @@ class Recommender:
         else:
             frame = pd.concat([table.frame for table in tables], ignore_index=True)
         users, items = (joined_ids(tables, column) for column in ("user_id", "item_id"))
-        return frame.assign(**server.score(users, items, fallback))
+        context = contexts_of(tables, server.context.columns if server.context else [])
+        return frame.assign(**server.score(users, items, fallback, context))
 
     @overload
     def evaluate(self, test: "Dataset | Source", k: Cutoffs = ...) -> dict[str, float]: ...
@@ -138,12 +149,13 @@ class Recommender:
     def evaluate(
         self, test: "Dataset | Source", k: Cutoffs = CUTOFFS, *, by: str | None = None
     ) -> Any:
-        """Ranking metrics on held-out feedback, under keys such as ``recall@100``.
+        """Metrics on held-out feedback, under keys such as ``recall@100`` and ``rmse``.
 
         ``by="user"`` gives a frame with a row per user instead, and ``by="activity"`` one with a
         row per group of users with a similar number of training items.
         """
         from xfer_rec.evaluation.ranking import RankingTest
+        from xfer_rec.evaluation.rating import rating_errors
 
         server, by = self._server(None), checked("by", by, Literal["user", "activity"] | None)
         if test is None:
@@ -154,7 +166,9 @@ class Recommender:
         if test.target.threshold is None:
             test = test.with_threshold(self._fitted.threshold)
         scored = RankingTest(server, test, cutoffs(k))
-        return {None: scored.means, "user": scored.by_user, "activity": scored.by_activity}[by]()
+        if by is None:
+            return rating_errors(server, test) | scored.means()
+        return scored.by_user() if by == "user" else scored.by_activity()
 
     def vectors(self, domain: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The users' and the items' vectors, indexed by id. A score is the inner product of two."""
@@ -193,7 +207,12 @@ class Recommender:
         )
 
     def _prepare(
-        self, data: Dataset, resume_from: Location | None, path: Path | None, cache: Path | None
+        self,
+        data: Dataset,
+        validation: Dataset | None,
+        resume_from: Location | None,
+        path: Path | None,
+        cache: Path | None,
     ) -> "Fit":
         from xfer_rec.training.fitting import Fit
 
@@ -202,7 +221,8 @@ class Recommender:
                 f"fit takes a Dataset, not a {type(data).__name__}: Dataset(interactions=...)."
             )
         resumed = None if resume_from is None else Checkpoint.read(resume_from)
-        return Fit(self.recipe, data, self.seed, self.trainer, path, cache, resumed)
+        error = None if validation is None else partial(_validation_error, validation)
+        return Fit(self.recipe, data, self.seed, self.trainer, path, cache, resumed, error)
 
     def _adopt(self, checkpoint: Checkpoint, device: torch.device) -> None:
         self._checkpoint, self._device = checkpoint, device
@@ -219,3 +239,14 @@ class Recommender:
         if self._checkpoint is None:
             raise InputError("This Recommender is not fitted yet. Call fit, or Recommender.load.")
         return self._checkpoint
+
+
+def _validation_error(validation: Dataset, checkpoint: Checkpoint) -> float:
+    """RMSE, or for a model that only ranks, the negative of nDCG@20."""
+    from xfer_rec.evaluation.ranking import RankingTest
+    from xfer_rec.evaluation.rating import rating_errors
+
+    server = Server(checkpoint, TARGET, torch.device("cpu"))
+    if errors := rating_errors(server, validation):
+        return errors["rmse"]
+    return -RankingTest(server, validation, [20]).means()["ndcg@20"]

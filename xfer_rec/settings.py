@@ -1,8 +1,10 @@
 """Reading the YAML defaults, and checking settings against the annotations that take them."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -27,6 +29,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**63), _Number]
 Weight = Annotated[float, Field(ge=0, le=1e12), _Number]
 Positive = Annotated[float, Field(ge=1e-12, le=1e12), _Number]
 Share = Annotated[float, Field(ge=0, lt=1), _Number]
+Portion = Annotated[float, Field(ge=0, le=1), _Number]
 Fraction = Annotated[float, Field(gt=0, lt=1), _Number]
 Rank = Annotated[int, Field(ge=1, le=4096), _Number]
 
@@ -40,6 +43,11 @@ def choices(group: str) -> list[str]:
 
 def read_defaults(group: str, name: str) -> dict[str, Any]:
     """``conf/<group>/<name>.yaml``, with its interpolations left as they are."""
+    return copy.deepcopy(_defaults(group, name))
+
+
+@cache
+def _defaults(group: str, name: str) -> dict[str, Any]:
     if name not in choices(group):
         raise InputError(f"There is no {group} named {name!r}. {suggest(name, choices(group))}")
     return read_yaml(CONF / group / f"{name}.yaml", CONF / group)
@@ -79,6 +87,8 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:
 
 def checked(key: str, value: Any, annotation: Any) -> Any:
     """``value`` as the annotated type, or a ``SettingError`` that says what it should be."""
+    if isinstance(annotation, type) and is_dataclass(annotation) and isinstance(value, annotation):
+        return value  # pydantic would check it field by field
     try:
         return _adapter(annotation).validate_python(value)
     except ValidationError as error:

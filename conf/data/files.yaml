@@ -3,7 +3,14 @@ name: files
 interactions: null
 item_text: null
 item_features: null
+user_features: null
+user_graph: null
+item_graph: null
+tags: null
+intervals: null
+feedback: {}            # +data.feedback.views=views.csv
 domains: {}             # +data.domains.books=books.csv
+context: auto           # columns of the interactions; auto: each further one with up to 100 values
 threshold: null         # the lowest rating that counts as a positive; null: every row does
 vocabulary_size: 50000  # the most frequent words are kept; null keeps all
 stop_words: english     # english, a list, a file of words, or null

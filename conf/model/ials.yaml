@@ -1,6 +1,7 @@
 # Implicit alternating least squares (Hu, Koren and Volinsky, 2008).
 #   Σ c (p - u·v)²/2 + λ (Σ|u|² + Σ|v|²)/2,   c = alpha · count for a positive, and else 1
 name: ials
+about: {summary: Implicit alternating least squares}
 
 factors: 200
 epochs: 10

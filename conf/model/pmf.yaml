@@ -1,6 +1,7 @@
 # One-class matrix factorisation, as in the CTR papers: CTR with θ = 0.
 #   Σ c (r - u·v)²/2 + λu Σ|u|²/2 + λv Σ|v|²/2
 name: pmf
+about: {summary: One-class matrix factorisation}
 
 factors: 200
 epochs: 10

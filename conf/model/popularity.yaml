@@ -1,5 +1,6 @@
 # Every user is the same, so least squares scores an item by the share of users who chose it.
 name: popularity
+about: {summary: The share of users who chose an item}
 
 blocks:
   U: {rows: users, width: 1, init: ones}

@@ -1,4 +1,5 @@
 # Train on everything.
 name: none
 validation: 0  # the share held out for choosing settings, drawn as the test part is
+keep: null     # thin the training part to this many pairs for each user
 seed: 0

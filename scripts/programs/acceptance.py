@@ -1,7 +1,6 @@
 """The slow checks, with default settings: accuracy and memory on real data, and clean installs."""
 
 import argparse
-import copy
 import os
 import subprocess
 import sys
@@ -15,7 +14,6 @@ import pandas as pd
 
 from xfer_rec import Dataset, Recommender
 from xfer_rec.cli.display import show_table
-from xfer_rec.data.text import Corpus
 
 ROOT = Path(__file__).parents[2]
 GENRES = ["Action", "Comedy", "Drama", "Romance", "Thriller"]
@@ -86,6 +84,29 @@ def genres(folder: Path, seeds: list[int]) -> Iterator[Check]:
     yield Check(name, _spread(shuffled), f"< {real:.3f}", shuffled.mean() < real)
 
 
+def ratings(folder: Path, seeds: list[int]) -> Iterator[Check]:
+    def errors(data: Dataset, name: str, **settings: float) -> pd.Series:
+        parts = (data.split("ratings", seed=seed) for seed in seeds)
+        return pd.Series(
+            [
+                Recommender(name, **settings).fit(train).evaluate(test, 1)["rmse"]
+                for train, test in parts
+            ]
+        )
+
+    def at_most(name: str, values: pd.Series, ceiling: float) -> Check:
+        return Check(name, _spread(values), f"<= {ceiling:.3f}", values.mean() <= ceiling)
+
+    data = Dataset.named("movielens_1m")
+    for name, ceiling in {"mf": 0.852, "bayesian_mf": 0.835}.items():
+        yield at_most(f"MovieLens 1M, {name}: RMSE", errors(data, name), ceiling)
+    data = Dataset.named("filmtrust")
+    for name, published in {"sorec": 0.810, "rste": 0.810, "socialmf": 0.837}.items():
+        found, alone = errors(data, name), errors(data, name, social_weight=0)
+        yield at_most(f"FilmTrust, {name}: RMSE, against LibRec's", found, published)
+        yield at_most(f"FilmTrust, {name}: RMSE above its own without trust", found - alone, 0.005)
+
+
 def installs(folder: Path, seeds: list[int]) -> Iterator[Check]:
     """Of the last commit, each into a new environment outside the checkout."""
     _run("git", "clone", "--quiet", ROOT, folder / "clone")
@@ -105,8 +126,7 @@ def installs(folder: Path, seeds: list[int]) -> Iterator[Check]:
 
 
 def _with_shuffled_plots(data: Dataset, seed: int, folder: Path) -> float:
-    shuffled, order = copy.copy(data), np.random.default_rng(seed).permutation(data.shape[1])
-    shuffled.corpus = Corpus(data.corpus.counts[order], data.corpus.vocabulary)
+    shuffled = data.shuffled(seed=seed)
     model = Recommender("ctr_swb", factors=80, seed=seed, cache=folder / "cache")
     parts = (shuffled.split("genre", target=genre) for genre in GENRES)
     return np.mean([model.fit(train).evaluate(test, k=10)["precision@10"] for train, test in parts])
@@ -140,7 +160,7 @@ def _spread(values: pd.Series) -> str:
 
 
 def main() -> None:
-    groups = {run.__name__: run for run in (citeulike, memory, genres, installs)}
+    groups = {run.__name__: run for run in (citeulike, memory, genres, ratings, installs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=groups, default=list(groups))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])

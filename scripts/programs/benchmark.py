@@ -1,11 +1,15 @@
-"""xfer-rec beside its peers on CiteULike-a: the time to the same quality, from data in memory."""
+"""xfer-rec beside its peers: the time to the same quality, from data in memory."""
 
 import argparse
+import contextlib
+import io
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import cmfrec
+import myfm
 import numpy as np
 import tomotopy
 import torch
@@ -116,6 +120,81 @@ def top_k(data: Dataset) -> Iterator[Row]:
     yield Row("Top 100 for all users, beside implicit", quality, min(peer_times), ours, 1)
 
 
+def bayesian(_: Dataset) -> Iterator[Row]:
+    """On MovieLens 1M. myFM is timed once, since its 100 sweeps take a minute or more."""
+    train, test = Dataset.named("movielens_1m").split("ratings")
+    times = []
+    goal = _myfm_rmse(train, test, times, rank=32, sweeps=100, features=False)
+
+    def ours(epochs: int) -> Recommender:
+        return Recommender("bayesian_mf", epochs=epochs, trainer=CPU).fit(train)
+
+    needed, reached = _least(lambda n: ours(n).evaluate(test, 1)["rmse"], goal, range(30, 200, 10))
+    (our_seconds,) = median_seconds(partial(ours, needed), repeats=2)
+    quality = f"RMSE {goal:.4f}; ours {reached:.4f} in {needed} epochs"
+    yield Row("Bayesian MF, to myFM's 100 sweeps", quality, times[0], our_seconds, 8)
+
+
+def features(_: Dataset) -> Iterator[Row]:
+    """Accuracy alone, on MovieLens 100K with side features: the mean of three splits."""
+    data, errors = Dataset.named("movielens_100k"), []
+    for seed in range(3):
+        train, test = data.split("ratings", seed=seed)
+        ours = [Recommender(name).fit(train).evaluate(test, 1)["rmse"] for name in ("cmf", "fm")]
+        errors.append(
+            [*ours, _cmfrec_rmse(train, test), _myfm_rmse(train, test, [], 10, 200, True)]
+        )
+    cmf, fm, by_cmfrec, by_myfm = np.mean(errors, 0)
+    show_table(
+        ["model", "RMSE", "peer", "its RMSE"],
+        [["cmf", cmf, "cmfrec", by_cmfrec], ["fm", fm, "myFM", by_myfm]],
+    )
+    if max(cmf - by_cmfrec, fm - by_myfm) > 0.003:
+        raise SystemExit("More than 0.003 behind a peer.")
+    return iter(())
+
+
+def _cmfrec_rmse(train: Dataset, test: Dataset) -> float:
+    """With the best of a few settings on a validation part."""
+    rows, held = train.target.feedback, test.target.feedback
+    users, items = (
+        train.matrices[f"{side}_features"].values.toarray() for side in ("user", "item")
+    )
+    model = cmfrec.CMF(k=40, lambda_=12, w_user=3, w_item=3, verbose=False)
+    model.fit(
+        sparse.coo_matrix((rows["rating"], (rows["user"], rows["item"])), train.shape),
+        U=users,
+        I=items,
+    )
+    return _rmse(model.predict(held["user"].to_numpy(), held["item"].to_numpy()), test)
+
+
+def _myfm_rmse(
+    train: Dataset, test: Dataset, times: list[float], rank: int, sweeps: int, features: bool
+) -> float:
+    """With a prior for each field. The time of the fit is added to ``times``."""
+    tables, groups = [], []
+    for side, size in zip(("user", "item"), train.shape, strict=True):
+        matrix = train.matrices[f"{side}_features"]
+        tables.append(sparse.hstack([sparse.eye(size), *[matrix.values] * features], "csr", float))
+        groups += [size, *np.bincount(matrix.fields).tolist() * features]
+
+    def design(data: Dataset) -> sparse.csr_matrix:
+        rows = data.target.feedback
+        return sparse.csr_matrix(sparse.hstack([tables[0][rows["user"]], tables[1][rows["item"]]]))
+
+    model, ratings = myfm.MyFMRegressor(rank), train.target.feedback["rating"].to_numpy()
+    with contextlib.redirect_stderr(io.StringIO()):
+        times.append(
+            seconds(partial(model.fit, design(train), ratings, n_iter=sweeps, group_shapes=groups))
+        )
+    return _rmse(model.predict(design(test)), test)
+
+
+def _rmse(predicted: np.ndarray, test: Dataset) -> float:
+    return float(np.sqrt(np.mean((predicted.clip(1, 5) - test.target.feedback["rating"]) ** 2)))
+
+
 def perplexity(observed: sparse.csr_array, scored: sparse.csr_array, topics: np.ndarray) -> float:
     """Fit θ on half of each document's tokens, with the topics fixed, and score the other half."""
     words = torch.tensor(topics.T, dtype=torch.float64).contiguous()
@@ -178,7 +257,7 @@ def _tomotopy_topics(model: tomotopy.LDAModel, words: int) -> np.ndarray:
 
 
 def main() -> None:
-    benchmarks = {run.__name__: run for run in (lda, swb, als, top_k)}
+    benchmarks = {run.__name__: run for run in (lda, swb, als, top_k, bayesian, features)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=benchmarks, default=list(benchmarks))
     names = parser.parse_args().only

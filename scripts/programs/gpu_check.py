@@ -44,7 +44,7 @@ def timings(device: torch.device, shrink: int) -> Iterator[tuple[str, str]]:
     objective = Objective(
         Recipe.load("ials", factors=128), {"interactions": Feedback(pairs, counts.sign())}
     )
-    objective.start(0, KnowledgeCache())
+    objective.start(KnowledgeCache())
     solvers = [LeastSquares(block) for block in objective.blocks.values()]
     (sweep,) = median_seconds(lambda: [solver.step(objective, 0) for solver in solvers])
     yield f"ALS sweep, {len(pairs):,} pairs, 128 factors", f"{1000 * sweep:.1f} ms"

@@ -11,6 +11,7 @@ import torch
 import yaml
 from omegaconf import OmegaConf
 from support import scores_of, small
+from worlds import latent_frames
 
 from xfer_rec import Dataset, Recommender
 from xfer_rec.settings import choices, read_defaults
@@ -244,3 +245,27 @@ def test_python_hash_seeds_do_not_change_a_fit(files):
         saved.append(torch.load(f"{seed}/model.ckpt", weights_only=True))
     assert saved[0]["vocabulary"] == saved[1]["vocabulary"]
     torch.testing.assert_close(saved[0]["state_dict"], saved[1]["state_dict"], rtol=0, atol=0)
+
+
+def test_models_lists_every_recipe_with_its_needs(cli):
+    lines = {line.split()[0]: line for line in cli("models").out.splitlines() if line.strip()}
+    assert set(choices("model")) <= set(lines)
+    assert all(word in lines["socialmf"] for word in ("integrative", "regulariser", "user_graph"))
+
+
+def test_ratings_with_side_files_stop_early_and_refit_as_long(cli):
+    frames = latent_frames(0)
+    noisy = frames["interactions"].assign(rating=lambda rows: rows.index * 7919 % 5)
+    for name, frame in {
+        "r": noisy,
+        "g": frames["user_graph"],
+        "f": frames["feedback"]["likes"],
+    }.items():
+        frame.to_csv(f"{name}.csv", index=False)
+    printed = cli(
+        "train model=cmf data=files data.interactions=r.csv data.user_graph=g.csv output=run "
+        "+data.feedback.likes=f.csv split=ratings split.validation=0.2 trainer.patience=1 "
+        "model.epochs=50 model.penalty=1"
+    )
+    assert f"val/rmse {metrics('run')['val/rmse']:.4f}" in printed.out
+    assert printed.err.count("/50: objective") - 1 == len(Recommender.load("run").history) < 49

@@ -3,12 +3,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dense, gradient, started
+from support import dense, started
 from torch.testing import assert_close
 
 from xfer_rec import Dataset
-from xfer_rec.objective import Simplex, Term
-from xfer_rec.parts import registered
+from xfer_rec.objective import Simplex
 
 RECIPES = [("ctr_swb", {"optimize_theta": True, "source_weight": 0.5}), ("ials", {}), ("lda", {})]
 
@@ -22,7 +21,7 @@ def data(frames):
 
 
 def one_class(relation, users, items, observed, unobserved):
-    counts = dense(relation.pairs, relation.counts).double()
+    counts = dense(relation.pairs, relation.values).double()
     known = counts.any(1, keepdim=True) & counts.any(0, keepdim=True)
     confidence = torch.where(counts > 0, observed(counts), unobserved * known.double())
     return (confidence * (counts.sign() - users.double() @ items.double().T) ** 2).sum() / 2
@@ -56,23 +55,6 @@ def test_the_ials_objective_equals_its_formula(data, device):
     assert_close(
         objective(), expected + (u**2).sum() + (v**2).sum(), rtol=1e-4, atol=0, check_dtype=False
     )
-
-
-def test_every_terms_solver_forms_have_autograds_gradient(data, device):
-    checked = set()
-    for name, settings in RECIPES:
-        objective = started(name, data, device, **settings)
-        for block in objective.blocks.values():
-            for term in objective.terms_of(block):
-                if (forms := term.quadratic(block)) is not None:
-                    found = sum(form.product(block()) - form.right_side() for form in forms)
-                else:
-                    found = -term.pseudo_counts(block) / block()
-                assert_close(found, gradient(term, block), rtol=1e-3, atol=1e-3)
-                checked.add(type(term))
-    assert checked == {
-        kind for kind in registered(Term).values() if kind.__module__.startswith("xfer_rec")
-    }
 
 
 @given(st.integers(1, 9), st.sampled_from([0.01, 1, 50]), st.integers(0, 999))

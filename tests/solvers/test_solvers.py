@@ -7,14 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import gradient, saves, small, started
 from torch.testing import assert_close
+from worlds import latent
 
 from xfer_rec import Dataset, InputError
 from xfer_rec.data.generated import generate_catalogue
 from xfer_rec.kernels import dense
 from xfer_rec.objective import Block, Quadratic, Term
 from xfer_rec.parts import register
-from xfer_rec.solvers import Gradient, LeastSquares, Proportions
+from xfer_rec.solvers import Assignment, Gradient, LeastSquares, Proportions, Sample
 from xfer_rec.solvers.proportions import anchored_proportions
+from xfer_rec.training.averaging import PosteriorMean
 
 
 class Neighbours(Quadratic):
@@ -159,3 +161,62 @@ def test_the_batch_size_does_not_change_a_fit(shop, monkeypatch):
 def test_a_term_without_a_minimum_ends_in_a_clear_error(shop):
     with pytest.raises(InputError, match="diverged"):
         small("pmf", terms={"pit": {"part": "bottomless", "block": "V"}}).fit(shop)
+
+
+@pytest.mark.parametrize(
+    ("name", "block", "settings"),
+    [
+        ("mf", "V", {}),
+        ("mf", "U", {"task": "ranking"}),
+        *((name, "U", {"link": "identity"}) for name in ("socialmf", "rste")),
+        ("tagicofi", "U", {}),
+        ("svdfeature", "P", {}),
+        ("tcf_cmtf", "B2", {}),
+        ("bmfsi", "Wi", {"most_features": 2}),
+    ],
+)
+def test_a_rating_models_solve_equals_the_dense_solve(device, name, block, settings):
+    objective = started(name, latent(), device, factors=2, **settings)
+    block = objective.blocks[block]
+    expected = dense_solution(objective, block)
+    LeastSquares(block, steps=12).step(objective, epoch=0)
+    assert_close(block(), expected, atol=3e-3, rtol=3e-3)
+
+
+@pytest.mark.parametrize("task", ["rating", "ranking"])
+def test_samples_have_the_posteriors_mean_and_covariance(device, task):
+    objective = started("bayesian_mf", latent(), device, factors=1, task=task)
+    block, draws = objective.blocks["U"], []
+    mean = dense_solution(objective, block)
+    for epoch in range(40):
+        Sample(block).step(objective, epoch)
+        # The gradient there is A (x - mean), so each row's product is chi-squared with 2 degrees.
+        draws.append(((block() - mean) * gradient(objective, block)).sum(1))
+    assert float(torch.stack(draws).mean()) == pytest.approx(2, abs=0.1)
+
+
+def test_assignment_equals_trying_every_cluster(device):
+    objective = started("cbt", latent(), device, factors=3)
+    block = objective.blocks["U"]
+    Assignment(block).step(objective, epoch=0)
+    best, lowest = block().clone(), objective()
+    for row, cluster in itertools.product(range(0, 150, 5), torch.eye(3, device=device)):
+        block.assign(best.index_put((torch.tensor(row, device=device),), cluster))
+        assert objective() >= lowest - 1e-3
+
+
+def test_the_stored_mean_equals_the_mean_of_the_samples(device):
+    objective, mean, total = started("mf", latent(), device, factors=2), PosteriorMean(1, 12), 0
+    for epoch in range(5):
+        objective.blocks["U"]().mul_(1.5).sin_()
+        users, items = objective.served.rule.vectors()
+        mean.add(objective.served.rule, objective.served.data.pairs, epoch)
+        total = total + (epoch >= 1) * users @ items.T / 4
+    assert mean.users.shape[1] == 12
+    assert_close(mean.users @ mean.items.T, total, atol=2e-3, rtol=0)
+
+
+def test_a_non_negative_block_stays_so(shop):
+    model = small("pmf", constraints={"items": {"part": "non_negative", "block": "V"}}).fit(shop)
+    assert model.vectors()[1].min(axis=None) == 0
+    assert model.history[-1] < model.history[0]

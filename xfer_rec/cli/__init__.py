@@ -15,6 +15,7 @@ VERBS = {
     "recommend": "write each user's best items",
     "predict": "score given pairs",
     "topics": "show a checkpoint's topic, background and special words",
+    "models": "list the models, with their style, strategy and the data that they need",
 }
 USAGE = "\n".join(
     [
@@ -56,12 +57,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(verb: str, arguments: list[str]) -> None:
     if verb not in VERBS:
         raise InputError(f"There is no verb {verb!r}. {suggest(verb, VERBS)}")
-    from xfer_rec.cli import application, serve, train
+    from xfer_rec.cli import application, models, serve, train
 
     if verb == "train":
         train.main(arguments)
     else:
-        application.run(verb, arguments, getattr(serve, verb))
+        application.run(verb, arguments, models.show if verb == "models" else getattr(serve, verb))
 
 
 class _AboveProgressBars(logging.Handler):

@@ -115,7 +115,12 @@ def _unknown_setting(verb: str, key: str, overrides: list[str]) -> SettingError:
             return SettingError(key, f"{lacking[0]} has no such setting, so run it on its own.")
         known += set.intersection(*offered.values()) if offered else []
     parent, _, leaf = key.rpartition(".")
-    if parent.startswith("data.domains") or leaf in ("callbacks", "logger", "max_time", "profiler"):
+    if parent.startswith(("data.domains", "data.feedback")) or leaf in (
+        "callbacks",
+        "logger",
+        "max_time",
+        "profiler",
+    ):
         return SettingError(key, f"add it with a plus sign: +{key}=...")
     if elsewhere := [name for name in known if name.count(".") == 1 and name.endswith(f".{leaf}")]:
         return SettingError(key, f"no such setting. Did you mean {elsewhere[0]}?")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-_HEADLINES = ("recall@100", "recall@20", "precision@10", "ndcg@10")
+_HEADLINES = ("rmse", "recall@100", "recall@20", "precision@10", "ndcg@10")
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -36,6 +36,10 @@ def show_metrics(metrics: Mapping[str, float], model: str) -> None:
     if grid:
         ks = list(next(iter(grid.values())))
         show_table([model, *ks], ([name, *values.values()] for name, values in grid.items()))
+    if errors := [
+        f"{key} {value:.4f}" for key, value in metrics.items() if key.endswith(("rmse", "mae"))
+    ]:
+        print(", ".join(errors))
     if "fit_seconds" in metrics:
         print(f"Fitted {model} in {metrics['fit_seconds']:.1f} s.")
 
@@ -49,7 +53,9 @@ def show_sweep(settings: Sequence[Mapping[str, Any]], results: Sequence[Mapping[
     metrics = [key for key in _HEADLINES if key in present] or [
         key for key in present if "@" in key
     ][:4]
-    metrics += [key for key in ("val/recall@100", "fit_seconds", "error") if key in present]
+    metrics += [
+        key for key in ("val/rmse", "val/recall@100", "fit_seconds", "error") if key in present
+    ]
     rows = (
         [*(str(job.get(key, "")) for key in varied), *(row.get(key, "") for key in metrics)]
         for job, row in zip(settings, results, strict=True)

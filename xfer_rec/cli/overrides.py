@@ -9,7 +9,8 @@ from hydra.core.override_parser.types import Quote, QuotedString
 _IDS = re.compile(r"users|items")
 _TEXT = re.compile(
     r"output|cache|parts|checkpoint|pairs|test|domain|hydra\.sweep\.dir|split\.(target|column)"
-    r"|data\.(interactions|item_text|item_features|stop_words|genres|encoding|domains\..+)"
+    r"|data\.(interactions|item_text|item_features|stop_words|genres|encoding|context|tags"
+    r"|user_features|user_graph|item_graph|intervals|feedback\..+|domains\.(?!.*threshold$).+)"
 )
 _NUMBER = re.compile(r"[\d.,eE+-]+|(range|choice)\(.*\)")
 

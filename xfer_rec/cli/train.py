@@ -83,18 +83,26 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
     model = Recommender(recipe, seed=seed, trainer=settings["trainer"], cache=cache)
     resumed = folder.checkpoint if resume and folder.checkpoint.exists() else None
     in_refit = refit and resumed is not None and _was_fitted_on(resumed, data)
-    model.check(data if in_refit else parts.train, resumed)
+    model.check(data if in_refit else parts.train, parts.validation, resumed)
     if not resume:
         folder.clear() if overwrite else folder.refuse_taken()
     folder.create()
 
     model.fit(
-        parts.train, checkpoint=folder.scored if in_refit else folder.checkpoint, resume=resume
+        parts.train,
+        parts.validation,
+        checkpoint=folder.scored if in_refit else folder.checkpoint,
+        resume=resume,
     )
     metrics = _scores(model, parts, ks)
     if refit:
         log.info("Fitting again on all the data")
         model.save(folder.scored)
+        if settings["trainer"]["patience"]:  # there is nothing left to stop on
+            stopped = Recipe(recipe.config | {"epochs": len(model.history)})
+            model = Recommender(
+                stopped, seed=seed, trainer=settings["trainer"] | {"patience": None}, cache=cache
+            )
         model.fit(data, checkpoint=folder.checkpoint, resume=in_refit)
     folder.finish(settings, metrics)
     return metrics

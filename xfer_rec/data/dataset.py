@@ -4,13 +4,15 @@ import copy
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from xfer_rec.data.domains import TARGET, Domain, DomainFiles, assign_rows
+from xfer_rec.data.domains import SIDES, TARGET, DomainFiles, assign_rows
+from xfer_rec.data.feedback import Domain, FeedbackRows
 from xfer_rec.data.ids import Ids
+from xfer_rec.data.sides import LAYOUTS, SideFiles
 from xfer_rec.data.tables import Source
 from xfer_rec.data.text import Corpus, StopWords
 from xfer_rec.errors import SettingError
@@ -27,10 +29,16 @@ class Dataset:
     Args:
         interactions: the target domain's feedback.
         item_text: texts or word counts. Items that appear only here are new items.
-        item_features: item columns, such as the genres that the genre split reads.
+        item_features, user_features: an id, then categorical, multi-valued or numeric columns.
+        user_graph, item_graph: directed edges ``source, target`` and perhaps ``weight``.
+        tags: ``user_id, item_id, tag``.
+        feedback: other kinds of feedback on the same users and items, by name.
+        intervals: ``user_id, item_id, low, high``: ratings that are known only roughly.
         domains: other domains by name: their interactions, or a mapping of ``interactions``,
             ``item_text``, ``shared`` and ``threshold``.
         threshold: the lowest rating that counts as a positive. By default every row does.
+        context: the columns of the interactions that describe an occasion. ``"auto"`` takes each
+            further column with up to 100 values.
         vocabulary_size: how many of the most frequent words to keep; None keeps all.
         stop_words: ``"english"``, a list of words, a file of them, or None.
         genres: the genre split keeps only these genres, and the users active in all of them.
@@ -43,7 +51,14 @@ class Dataset:
         item_text: "Source | None" = None,
         *,
         item_features: "Source | None" = None,
+        user_features: "Source | None" = None,
+        user_graph: "Source | None" = None,
+        item_graph: "Source | None" = None,
+        tags: "Source | None" = None,
+        feedback: Mapping[str, Source] | None = None,
+        intervals: "Source | None" = None,
         domains: Mapping[str, Any] | None = None,
+        context: Sequence[str] | Literal["auto"] = DEFAULTS["context"],
         threshold: float | None = DEFAULTS["threshold"],
         vocabulary_size: int | None = DEFAULTS["vocabulary_size"],
         stop_words: StopWords = DEFAULTS["stop_words"],
@@ -53,23 +68,42 @@ class Dataset:
         threshold = checked("threshold", threshold, float | None)
         self.genres = checked("genres", genres, list[str] | None)
         self.encoding = checked("encoding", encoding, str)
-        files = {
-            TARGET: DomainFiles.read(
-                "", encoding, interactions, item_text, item_features, threshold=threshold
-            )
-        }
+        context = checked("context", context, list[str] | Literal["auto"])
+        main = DomainFiles.read("", encoding, interactions, item_text, threshold=threshold)
+        files = {TARGET: main}
         for name, given in checked("domains", domains or {}, dict[str, Any]).items():
             files[name] = DomainFiles.read_source(name, given, encoding, threshold)
+        kinds = {
+            name: FeedbackRows.read(given, f"feedback.{name}", encoding)
+            for name, given in checked("feedback", feedback or {}, dict[str, Any]).items()
+        }
+        given = [user_features, item_features, user_graph, item_graph, tags, intervals]
+        sides = SideFiles(dict(zip(LAYOUTS, given, strict=True)), encoding)
+        candidates = main.admit_sides(sides, kinds.values())
 
         users, items = assign_rows(files, "users"), assign_rows(files, "items")
         self.shape = (_row_count(users), _row_count(items))
-        self.domains: dict[str, Domain] = {}
-        for name, read in files.items():
-            feedback = read.feedback.settle(users[name], items[name])
-            duplicates = len(read.feedback.users.codes) - len(feedback)
-            self.domains[name] = Domain(
-                users[name], items[name], feedback, duplicates, read.threshold
+        self.domains = {
+            name: replace(
+                read.feedback.settle(
+                    users[name], items[name], read.threshold, context if name == TARGET else ()
+                ),
+                shared=tuple(side for side in SIDES if read.shares(side)),
             )
+            for name, read in files.items()
+        }
+        own = {"users": users[TARGET], "items": items[TARGET]}
+        self.domains[TARGET] = replace(
+            self.target, candidates=own["items"].rows[own["items"].text.get_indexer(candidates)]
+        )
+        self.feedback = {
+            name: rows.settle(own["users"], own["items"], None) for name, rows in kinds.items()
+        }
+        self.matrices = sides.matrices(own, dict(zip(SIDES, self.shape, strict=True)))
+        self.item_features, self.intervals = (
+            sides.features("item_features", own),
+            sides.intervals(own),
+        )
         self._check_thresholds()
 
         self.corpus: Corpus | None = None
@@ -82,14 +116,6 @@ class Dataset:
                 vocabulary_size, stop_words
             )
 
-        features = [
-            table.frame.drop(columns="item_id").set_axis(
-                items[TARGET].rows_of(table.ids("item_id"))
-            )
-            for table in files[TARGET].features
-        ]
-        self.item_features = pd.concat(features) if features else None
-
         # A held-out part also says which item rows are ranked, and which further pairs are hidden.
         self.is_split_part = False
         self.candidates: np.ndarray | None = None
@@ -97,7 +123,7 @@ class Dataset:
 
     @classmethod
     def named(cls, name: str, **settings: Any) -> "Dataset":
-        """``generated``, ``citeulike_a`` or ``movielens_1m``; keywords override ``conf/data``."""
+        """A data set in ``conf/data``, such as ``filmtrust``. Keywords override its file."""
         from xfer_rec.data.named import load_named
 
         return load_named(name, settings)
@@ -118,7 +144,7 @@ class Dataset:
 
     @property
     def interactions(self) -> pd.DataFrame:
-        """The target's feedback, a row a pair: ``user_id, item_id`` and ``rating`` or ``count``."""
+        """The target's feedback, settled: the ids, ``rating`` or ``count``, and any context."""
         users, items, feedback = self.target.users, self.target.items, self.target.feedback
         value = "rating" if "rating" in feedback else "count"
         return pd.DataFrame(
@@ -126,12 +152,19 @@ class Dataset:
                 "user_id": users.at(feedback["user"].to_numpy()),
                 "item_id": items.at(feedback["item"].to_numpy()),
                 value: feedback[value].to_numpy(),
+                **{name: cells.astype("str").array for name, cells in self.target.context.items()},
             }
         )
 
     def with_feedback(self, feedback: pd.DataFrame) -> Self:
         """The same ids and side data, around a part of the target's feedback."""
         return self._with_target(replace(self.target, feedback=feedback))
+
+    def shuffled(self, what: Literal["ids", "values"] = "ids", seed: int = 0) -> "Dataset":
+        """A null: the auxiliary data given to the wrong ids, or other domains' ratings permuted."""
+        from xfer_rec.data.nulls import shuffled
+
+        return shuffled(self, checked("what", what, Literal["ids", "values"]), seed)
 
     def with_threshold(self, threshold: float | None) -> Self:
         return self._with_target(replace(self.target, threshold=threshold))
@@ -153,6 +186,16 @@ class Dataset:
             counts["items_without_text"] = (
                 np.diff(self.corpus.counts.indptr)[items.rows] == 0
             ).sum()
+        for name, matrix in self.matrices.items():
+            counts[name] = matrix.values.nnz if matrix.fields is None else len(matrix.fields)
+        if self.intervals is not None:
+            counts["intervals"] = len(self.intervals)
+        counts |= {
+            f"context.{name}": cells.nunique() for name, cells in self.target.context.items()
+        }
+        counts |= {
+            f"feedback.{name}.pairs": len(kind.feedback) for name, kind in self.feedback.items()
+        }
         for name, domain in list(self.domains.items())[1:]:
             counts[f"{name}.items"] = len(domain.items)
             counts[f"{name}.pairs"] = len(domain.feedback)
@@ -163,16 +206,25 @@ class Dataset:
     def fingerprint(self) -> str:
         """A hash of all that a fit reads."""
         digest = hashlib.sha256()
-        for name, domain in self.domains.items():
+        frames = [] if self.intervals is None else [self.intervals]
+        for name, domain in [*self.domains.items(), *self.feedback.items()]:
             digest.update(repr((name, domain.threshold)).encode())
             for ids in (domain.users, domain.items):
                 digest.update(ids.text.str.cat(sep="\0").encode())
-            for _, column in domain.feedback.items():
-                digest.update(np.ascontiguousarray(column).data)
+            frames.append(domain.feedback.drop(columns="time", errors="ignore"))
+        for frame in frames:
+            for _, column in frame.items():
+                numbers = column.cat.codes if column.dtype == "category" else column
+                digest.update(np.ascontiguousarray(numbers).data)
         if self.corpus is not None:
             counts = self.corpus.counts
             for array in (counts.indptr, counts.indices, counts.data):
                 digest.update(array.astype(np.int64))
+        for name, side in self.matrices.items():
+            digest.update(name.encode() + side.values.data.tobytes())
+            digest.update(
+                np.concatenate([side.values.indptr, side.values.indices], dtype=np.int64).data
+            )
         return digest.hexdigest()
 
     def __len__(self) -> int:

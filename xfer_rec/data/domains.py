@@ -1,7 +1,7 @@
 """Reading each domain's files, and giving all domains' ids their rows in one table per side."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,42 +9,27 @@ import pandas as pd
 
 from xfer_rec.data.feedback import FeedbackRows
 from xfer_rec.data.ids import IdColumn, Ids, sorted_union
-from xfer_rec.data.tables import Source, Table, read_tables
+from xfer_rec.data.sides import Side, SideFiles
+from xfer_rec.data.tables import Source, joined_ids, read_tables
 from xfer_rec.data.text import Corpus, read_documents
 from xfer_rec.errors import InputError, SettingError, sample
 from xfer_rec.settings import checked, inside, refuse_unknown
 
 TARGET = "target"
+SIDES: tuple[Side, Side] = ("users", "items")
 
-Side = Literal["users", "items"]
 Sharing = Literal["users", "items", "both", "none"]
 
 
-@dataclass(frozen=True, eq=False)
-class Domain:
-    """The users that a domain can serve, its own items, and its settled feedback."""
-
-    users: Ids
-    items: Ids
-    feedback: pd.DataFrame
-    duplicates: int
-    threshold: float | None
-
-    def positives(self) -> pd.DataFrame:
-        if self.threshold is None or "rating" not in self.feedback:
-            return self.feedback
-        return self.feedback[self.feedback["rating"] >= self.threshold]
-
-
-@dataclass(frozen=True)
+@dataclass
 class DomainFiles:
-    """One domain's inputs as they were read."""
+    """One domain's inputs as they were read, and the ids that they bring."""
 
     feedback: FeedbackRows
-    documents: list[tuple[Corpus, IdColumn]]
-    features: list[Table]
     shared: Sharing
     threshold: float | None
+    documents: list[tuple[Corpus, IdColumn]] = field(default_factory=list)
+    _more: dict[str, list[pd.Index]] = field(default_factory=lambda: {"users": [], "items": []})
 
     @classmethod
     def read(
@@ -53,24 +38,17 @@ class DomainFiles:
         encoding: str,
         interactions: Source,
         item_text: "Source | None" = None,
-        item_features: "Source | None" = None,
         shared: Sharing = "both",
         threshold: float | None = None,
     ) -> Self:
-        feedback = FeedbackRows.read(interactions, f"{prefix}interactions", encoding)
-
-        def side_tables(source: "Source | None", role: str) -> list[Table]:
-            if source is None:
-                return []
-            tables = read_tables(source, prefix + role, ["item_id"], encoding)
-            ids = sorted_union(table.ids("item_id").distinct for table in tables)
-            refuse_disjoint("item", tables[0].name, ids, feedback.name, feedback.items.distinct)
-            return tables
-
-        documents = [read_documents(table) for table in side_tables(item_text, "item_text")]
-        return cls(
-            feedback, documents, side_tables(item_features, "item_features"), shared, threshold
+        files = cls(
+            FeedbackRows.read(interactions, f"{prefix}interactions", encoding), shared, threshold
         )
+        if item_text is not None:
+            tables = read_tables(item_text, f"{prefix}item_text", ["item_id"], encoding)
+            files.admit("items", tables[0].name, [joined_ids(tables, "item_id")])
+            files.documents = [read_documents(table) for table in tables]
+        return files
 
     @classmethod
     def read_source(cls, name: str, given: Any, encoding: str, threshold: float | None) -> Self:
@@ -90,15 +68,34 @@ class DomainFiles:
             )
         return cls.read(f"domains.{name}.", encoding, **inputs)
 
+    def admit(self, side: Side, name: str, columns: list[IdColumn]) -> None:
+        """Add a side input's ids, of which some must be in the interactions."""
+        if columns:
+            ids, own = (
+                sorted_union(column.distinct for column in columns),
+                getattr(self.feedback, side),
+            )
+            refuse_disjoint(side.removesuffix("s"), name, ids, self.feedback.name, own.distinct)
+            self._more[side].append(ids)
+
+    def admit_sides(self, sides: SideFiles, kinds: Iterable[FeedbackRows]) -> pd.Index:
+        """Add their ids. Return the candidates, to which only ``item_features`` adds items."""
+        candidates = [self.ids("items")]
+        for name, tables in sides.tables.items():
+            for side in SIDES:
+                self.admit(side, tables[0].name, sides.ids(name, side))
+            if name == "item_features":
+                candidates.append(self._more["items"][-1])
+        for rows in kinds:
+            for side in SIDES:
+                self.admit(side, rows.name, [getattr(rows, side)])
+        return sorted_union(candidates)
+
     def shares(self, side: Side) -> bool:
         return self.shared in (side, "both")
 
     def ids(self, side: Side) -> pd.Index:
-        columns = [getattr(self.feedback, side)]
-        if side == "items":
-            columns += [items for _, items in self.documents]
-            columns += [table.ids("item_id") for table in self.features]
-        return sorted_union(column.distinct for column in columns)
+        return sorted_union([getattr(self.feedback, side).distinct, *self._more[side]])
 
 
 def assign_rows(files: Mapping[str, DomainFiles], side: Side) -> dict[str, Ids]:

@@ -1,14 +1,53 @@
 """Rows of feedback, and the rule that settles their duplicates."""
 
-from dataclasses import dataclass
-from typing import Self
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from xfer_rec.data.ids import IdColumn, Ids
-from xfer_rec.data.tables import Source, Table, joined_ids, read_tables
-from xfer_rec.errors import InputError
+from xfer_rec.data.tables import SPELLINGS, Source, Table, joined_ids, read_tables
+from xfer_rec.errors import InputError, SettingError, suggest
+
+log = logging.getLogger(__name__)
+
+CONTEXT = "context:"
+MAX_CONTEXT_VALUES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """One kind of settled feedback, with the users and items that it can serve.
+
+    ``feedback`` is sorted by user and item. It has ``user`` and ``item`` rows, ``count``, and where
+    the files do ``rating``, ``time`` and a column for each context.
+    """
+
+    users: Ids
+    items: Ids
+    feedback: pd.DataFrame
+    duplicates: int
+    threshold: float | None
+    candidates: np.ndarray
+    shared: tuple[str, ...] = ("users", "items")
+    time_problem: str | None = None
+
+    def positives(self) -> pd.DataFrame:
+        """A row for each pair that reaches the threshold in some context."""
+        rows = self.feedback
+        if self.threshold is not None and "rating" in rows:
+            rows = rows[rows["rating"] >= self.threshold]
+        if self.context.columns.empty:
+            return rows
+        return rows.groupby(["user", "item"], as_index=False)["count"].sum()
+
+    @property
+    def context(self) -> pd.DataFrame:
+        columns = [name for name in self.feedback if name.startswith(CONTEXT)]
+        return self.feedback[columns].rename(columns=lambda name: name.removeprefix(CONTEXT))
 
 
 @dataclass(frozen=True)
@@ -24,33 +63,82 @@ class FeedbackRows:
         tables = read_tables(source, role, ("user_id", "item_id"), encoding)
         if not any(len(table.frame) for table in tables):
             raise InputError(f"{tables[0].name} has no rows.")
+        tables = [_with_named_times(table) for table in tables]
         return cls(tables, joined_ids(tables, "user_id"), joined_ids(tables, "item_id"))
 
     @property
     def name(self) -> str:
         return ", ".join(table.name for table in self.tables)
 
-    def settle(self, users: Ids, items: Ids) -> pd.DataFrame:
-        """One row a pair, sorted: ``user`` and ``item`` rows, ``count`` and perhaps ``rating``.
+    def settle(
+        self,
+        users: Ids,
+        items: Ids,
+        threshold: float | None,
+        context: Sequence[str] | Literal["auto"] = (),
+    ) -> Domain:
+        """One row for each pair and context.
 
-        Of a pair's ratings the latest stands: by timestamp, or else the last row. Events add up.
+        Of its ratings the latest stands: by timestamp, or else the last row. Events add up.
         """
         user, item = users.rows_of(self.users), items.rows_of(self.items)
-        keys = pair_keys(user, item)
+        contexts, keys = self._contexts(context), pair_keys(user, item)
+        for values in contexts.values():
+            keys = np.unique(keys, return_inverse=True)[1] * len(values.categories) + values.codes
         order = np.argsort(keys, kind="stable")
         is_last = np.diff(keys[order], append=-1) != 0
-        columns = {"user": user, "item": item, "count": np.ones(len(keys), np.float32)}
+        columns = {"user": user, "item": item, "count": np.ones(len(keys), np.float32), **contexts}
+        time_problem = None
+        try:
+            if self._all_have("timestamp"):
+                columns["time"] = np.concatenate(
+                    [table.times("timestamp") for table in self.tables]
+                )
+        except InputError as error:  # it matters only where time decides something
+            time_problem = str(error)
+
         if self._all_have("rating"):
             columns["rating"] = np.concatenate([table.numbers("rating") for table in self.tables])
-            disputed = np.diff(columns["rating"][order])[~is_last[:-1]].any()
-            if disputed and self._all_have("timestamp"):
-                times = np.concatenate([table.times("timestamp") for table in self.tables])
-                order = np.lexsort((times, keys))
+            if time_problem and np.diff(columns["rating"][order])[~is_last[:-1]].any():
+                raise InputError(time_problem)
+        if "time" in columns and not is_last.all():
+            # An event dates from its first row, and a rating from its last.
+            order = np.lexsort((columns["time"] * (1 if "rating" in columns else -1), keys))
         settled = {name: values[order[is_last]] for name, values in columns.items()}
         if "rating" not in settled:
             totals = np.concatenate([_events(table) for table in self.tables])[order].cumsum()
             settled["count"] = np.diff(totals[is_last], prepend=0).astype(np.float32)
-        return pd.DataFrame(settled)
+        duplicates = len(keys) - int(is_last.sum())
+        return Domain(
+            users,
+            items,
+            pd.DataFrame(settled),
+            duplicates,
+            threshold,
+            items.rows,
+            time_problem=time_problem,
+        )
+
+    def _contexts(self, wanted: Sequence[str] | Literal["auto"]) -> dict[str, pd.Categorical]:
+        """The named columns, or all further ones that have few values, in sorted order."""
+        others = set.intersection(*(set(table.frame) for table in self.tables)) - set(SPELLINGS)
+        contexts = {}
+        for name in sorted(others if wanted == "auto" else {name.lower() for name in wanted}):
+            if name not in others:
+                raise SettingError(
+                    "context", f"{self.name} has no column {name!r}. {suggest(name, others)}"
+                )
+            cells = pd.concat([_context_cells(table, name) for table in self.tables])
+            if (count := cells.nunique()) <= MAX_CONTEXT_VALUES:
+                contexts[CONTEXT + name] = pd.Categorical(cells)
+            elif wanted != "auto":
+                raise SettingError(
+                    "context",
+                    f"{name} has {count:,} values, above the limit of {MAX_CONTEXT_VALUES}.",
+                )
+            else:
+                log.info("%s: the column %s has too many values to be a context.", self.name, name)
+        return contexts
 
     def _all_have(self, column: str) -> bool:
         lacking = [table.name for table in self.tables if column not in table.frame]
@@ -59,9 +147,48 @@ class FeedbackRows:
         return not lacking
 
 
+def contexts_of(tables: list[Table], columns: list[str]) -> pd.DataFrame:
+    """Those of the columns that the tables have, spelt as in training."""
+    named = [_with_named_times(table) for table in tables] if columns else []
+    cells = [
+        {name: _context_cells(table, name) for name in columns if name in table.frame}
+        for table in named
+    ]
+    frames = [
+        pd.DataFrame(own, range(len(table.frame))) for own, table in zip(cells, named, strict=True)
+    ]
+    return pd.concat(frames) if frames else pd.DataFrame()
+
+
+def _with_named_times(table: Table) -> Table:
+    """A time column without digits, such as one of Weekday and Weekend, is a context."""
+    frame = table.frame
+    if "timestamp" in frame and "time" not in frame and frame["timestamp"].dtype.kind == "O":
+        if not frame["timestamp"].astype("str").str.contains(r"\d").any():
+            return replace(table, frame=frame.rename(columns={"timestamp": "time"}))
+    elif "timestamp" in frame and "time" in frame and table.has_time_of_day():
+        stamps = frame["timestamp"].astype("str") + " " + frame["time"].astype("str")
+        return replace(table, frame=frame.drop(columns="time").assign(timestamp=stamps))
+    return table
+
+
+def _context_cells(table: Table, column: str) -> pd.Series:
+    """As text in one letter case. An empty cell is no context."""
+    ids = IdColumn.of(
+        table.frame[column].astype("str")
+        if table.frame[column].dtype == object
+        else table.frame[column]
+    )
+    return pd.Series(pd.Index([*ids.distinct.str.casefold(), ""], dtype="str")[ids.codes])
+
+
 def pair_keys(users: np.ndarray, items: np.ndarray) -> np.ndarray:
     """One integer per pair that sorts by user and then by item."""
     return (np.asarray(users, np.int64) << 32) | np.asarray(items, np.int64)
+
+
+def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return sorted_keys[np.searchsorted(sorted_keys[:-1], keys)] == keys
 
 
 def _events(table: Table) -> np.ndarray:

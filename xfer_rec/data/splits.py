@@ -1,23 +1,36 @@
 """Dealing the target's feedback into training, validation and test parts.
 
-Splits work on settled pairs in id order, so they ignore the order of a file's rows. The test part
-is drawn first, so asking for a validation part does not change it.
+Splits work on settled pairs in id order, so they ignore the order of a file's rows, and all rows of
+a pair stay together. The test part is drawn first, so a validation part does not change it.
 """
 
 import logging
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import refuse_disjoint
 from xfer_rec.data.feedback import pair_keys
+from xfer_rec.data.holdout import ITEMS, LATEST, PAIRS, USERS, Unit, keep_per_user
 from xfer_rec.errors import InputError, SettingError, suggest
-from xfer_rec.settings import Fraction, Seed, Share, call_checked, inside, read_defaults
+from xfer_rec.settings import (
+    Count,
+    Fraction,
+    Seed,
+    Share,
+    call_checked,
+    checked,
+    inside,
+    read_defaults,
+)
 
 log = logging.getLogger(__name__)
+
+_MANY_RATINGS = 1_000_000
 
 
 class Split(NamedTuple):
@@ -29,39 +42,79 @@ class Split(NamedTuple):
     refit: Dataset
 
 
-HoldOut = Callable[[Dataset, int, np.random.Generator], tuple[Dataset, Dataset]]
+class _Drawn(NamedTuple):
+    """A test part, and the unit and population that a validation part's share refers to."""
+
+    train: Dataset
+    test: Dataset | None
+    unit: Unit
+    population: Dataset
 
 
 def split(data: Dataset, name: str, changes: Mapping[str, Any]) -> Split:
     settings = {**read_defaults("split", name), **changes}
     with inside("split"):
-        parts = call_checked(_SPLITS[settings.pop("name")], settings, data)
+        seed = checked("seed", settings.pop("seed"), Seed)
+        share = checked("validation", settings.pop("validation"), Share)
+        keep = checked("keep", settings.pop("keep"), Count | None)
+        drawn = call_checked(
+            _SPLITS[settings.pop("name")], settings, data, np.random.default_rng(seed)
+        )
+    train, test, validation = drawn.train, drawn.test, None
+    if share:
+        size = drawn.unit.count(share, drawn.population)
+        train, validation = drawn.unit.draw(train, size, np.random.default_rng([seed, 1]))
+        if test is not None:
+            # These are known to the user, so they must not take places in the test lists.
+            test.hidden = validation.interactions
+    if keep:
+        train = keep_per_user(train, keep, np.random.default_rng([seed, 2]))
+    # A user's own holdout stays one.
+    parts = Split(train, validation, test, drawn.train if name == "given" else data)
     for role, part in parts._asdict().items():
         if part is not None and part.target.positives().empty:
             raise InputError(
                 f"The {name} split leaves the {role} part without feedback. "
                 "Give more data, change the split's shares, or use split=none."
             )
-    # A user's own holdout stays one.
-    return parts if name == "given" else parts._replace(refit=data)
+    return parts
 
 
-def _none(data: Dataset, validation: Share, seed: Seed) -> Split:
-    return _validated(data, None, _hold_out_pairs, _share(validation, len(data)), seed)
+def _none(data: Dataset, rng: np.random.Generator) -> _Drawn:
+    return _Drawn(data, None, PAIRS, data)
 
 
-def _warm(data: Dataset, test: Fraction, validation: Share, seed: Seed) -> Split:
-    train, held = _hold_out_pairs(data, _share(test, len(data)), np.random.default_rng(seed))
-    return _validated(train, held, _hold_out_pairs, _share(validation, len(data)), seed)
+def _share_of(unit: Unit) -> Callable[..., _Drawn]:
+    def draw(data: Dataset, rng: np.random.Generator, test: Fraction) -> _Drawn:
+        return _Drawn(*unit.draw(data, unit.count(test, data), rng), unit, data)
+
+    return draw
 
 
-def _cold_items(data: Dataset, test: Fraction, validation: Share, seed: Seed) -> Split:
-    items = len(_rated_items(data))
-    train, held = _hold_out_items(data, _share(test, items), np.random.default_rng(seed))
-    return _validated(train, held, _hold_out_items, _share(validation, items), seed)
+def _ratings(data: Dataset, rng: np.random.Generator, test: Fraction | Literal["auto"]) -> _Drawn:
+    if "rating" not in data.target.feedback:
+        raise InputError(
+            "The ratings split needs a rating column. For saves or clicks, use split=warm."
+        )
+    if test == "auto":
+        test = 0.1 if len(data) >= _MANY_RATINGS else 0.2
+    return _share_of(PAIRS)(data, rng, test)
 
 
-def _genre(data: Dataset, target: str, column: str, validation: Share, seed: Seed) -> Split:
+def _kfold(
+    data: Dataset,
+    rng: np.random.Generator,
+    folds: Annotated[Count, Field(ge=2)],
+    fold: Seed,
+    of: Literal["pairs", "items", "users"],
+) -> _Drawn:
+    if fold >= folds:
+        raise SettingError("fold", f"should be from 0 to {folds - 1}, but is {fold}.")
+    unit = {"pairs": PAIRS, "items": ITEMS, "users": USERS}[of]
+    return _Drawn(*unit.hold_out(data, unit.in_order(data, rng)[fold::folds]), unit, data)
+
+
+def _genre(data: Dataset, rng: np.random.Generator, target: str, column: str) -> _Drawn:
     genres = _genres_of_items(data, column)
 
     def items_of(genre: str, key: str) -> np.ndarray:
@@ -78,14 +131,13 @@ def _genre(data: Dataset, target: str, column: str, validation: Share, seed: See
         users = [np.unique(feedback["user"][rows]) for rows in in_genre]
         in_all = np.bincount(np.concatenate(users), minlength=data.shape[0]) == len(users)
         data = data.with_feedback(feedback[np.any(in_genre, axis=0) & in_all[feedback["user"]]])
-    rated = _rated_items(data)
-    train, held = _without_items(data, np.intersect1d(items_of(target, "target"), rated))
-    return _validated(train, held, _hold_out_items, _share(validation, len(rated)), seed)
+    held = np.intersect1d(items_of(target, "target"), ITEMS.distinct(data))
+    return _Drawn(*ITEMS.hold_out(data, held), ITEMS, data)
 
 
 def _given(
-    data: Dataset, test: Any, candidates: Literal["all", "test"], validation: Share, seed: Seed
-) -> Split:
+    data: Dataset, rng: np.random.Generator, test: Any, candidates: Literal["all", "test"]
+) -> _Drawn:
     if test is None:
         raise SettingError("test", "the given split needs a file of held-out interactions.")
     held = Dataset(test, encoding=data.encoding).with_threshold(data.target.threshold)
@@ -94,61 +146,18 @@ def _given(
     refuse_disjoint("item", "split.test", theirs.items.text, "the data", ours.items.text)
     users = ours.users.rows_of(theirs.users.column(theirs.feedback["user"].to_numpy()))
     items = ours.items.rows_of(theirs.items.column(theirs.feedback["item"].to_numpy()))
-    if not ((users >= 0) & (items >= 0))[theirs.positives().index].any():
-        raise SettingError("test", "none of its positives has both a known user and a known item.")
-    leaked = np.isin(
-        pair_keys(ours.feedback["user"], ours.feedback["item"]), pair_keys(users, items)
+    positive = np.isin(
+        PAIRS.keys(held), pair_keys(*theirs.positives()[["user", "item"]].to_numpy().T)
     )
+    if not (positive & (users >= 0) & (items >= 0)).any():
+        raise SettingError("test", "none of its positives has both a known user and a known item.")
+    leaked = np.isin(PAIRS.keys(data), pair_keys(users, items))
     if leaked.any():
         log.warning("%d pairs are in the test file too, so training leaves them out.", leaked.sum())
     train = data.with_feedback(ours.feedback[~leaked])
-    if candidates == "all":
-        return _validated(train, held, _hold_out_pairs, _share(validation, len(train)), seed)
-    held.candidates = theirs.items.rows
-    return _validated(
-        train, held, _hold_out_items, _share(validation, len(_rated_items(train))), seed
-    )
-
-
-def _validated(
-    train: Dataset, test: Dataset | None, hold_out: HoldOut, size: int, seed: int
-) -> Split:
-    if not size:
-        return Split(train, None, test, train)
-    kept, validation = hold_out(train, size, np.random.default_rng([seed, 1]))
-    if test is not None:
-        # These are known to the user, so they must not take places in the test lists.
-        test.hidden = validation.interactions
-    return Split(kept, validation, test, train)
-
-
-def _hold_out_pairs(data: Dataset, size: int, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
-    return _divide(data, rng.permutation(len(data)) < size)
-
-
-def _hold_out_items(data: Dataset, size: int, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
-    return _without_items(data, np.sort(rng.permutation(_rated_items(data))[:size]))
-
-
-def _without_items(data: Dataset, items: np.ndarray) -> tuple[Dataset, Dataset]:
-    train, held = _divide(data, np.isin(data.target.feedback["item"], items))
-    held.candidates = items
-    return train, held
-
-
-def _divide(data: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
-    feedback = data.target.feedback
-    train, test = data.with_feedback(feedback[~held]), data.with_feedback(feedback[held])
-    test.is_split_part = True
-    return train, test
-
-
-def _rated_items(data: Dataset) -> np.ndarray:
-    return np.flatnonzero(np.bincount(data.target.feedback["item"]))
-
-
-def _share(share: float, total: int) -> int:
-    return max(round(share * total), 1) if share else 0
+    if candidates == "test":
+        held.candidates = theirs.items.rows
+    return _Drawn(train, held, ITEMS if candidates == "test" else PAIRS, train)
 
 
 def _genres_of_items(data: Dataset, column: str) -> pd.Series:
@@ -158,20 +167,17 @@ def _genres_of_items(data: Dataset, column: str) -> pd.Series:
             f"The genre split needs item_features with a {column!r} column (set by split.column), "
             "whose cells look like Action|Comedy."
         )
-    return (
-        data.item_features[column.lower()]
-        .dropna()
-        .astype("str")
-        .str.split("|")
-        .explode()
-        .str.strip()
-    )
+    return data.item_features[column.lower()].str.split("|").explode().str.strip()
 
 
-_SPLITS: dict[str, Callable[..., Split]] = {
+_SPLITS: dict[str, Callable[..., _Drawn]] = {
     "none": _none,
-    "warm": _warm,
-    "cold_items": _cold_items,
+    "warm": _share_of(PAIRS),
+    "cold_items": _share_of(ITEMS),
+    "cold_users": _share_of(USERS),
+    "temporal": _share_of(LATEST),
+    "ratings": _ratings,
+    "kfold": _kfold,
     "genre": _genre,
     "given": _given,
 }

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from xfer_rec.data.delimited import DelimitedFile, MissingHeader, decode
 from xfer_rec.data.ids import IdColumn
@@ -28,7 +30,6 @@ SPELLINGS = {
     "word": ("word",),
     "count": ("count",),
 }
-_TIME_OF_DAY = r"\d\d?:\d\d"
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,15 @@ class Table:
     def times(self, column: str) -> np.ndarray:
         """Numbers that order as the column's dates or numbers do."""
         cells = self.frame[column]
-        if "time" in self.frame and self.frame["time"].astype("str").str.match(_TIME_OF_DAY).all():
-            cells = cells.astype("str") + " " + self.frame["time"].astype("str")
         if np.isfinite(numbers := as_numbers(cells)).all() and cells.dtype.kind != "M":
             return numbers
         dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
         if dates.isna().any():
             dates = self._dates_in_other_spellings(column, cells.astype(str))
         return dates.dt.as_unit("us").astype("int64").to_numpy() / 1e6
+
+    def has_time_of_day(self) -> bool:
+        return bool(self.frame["time"].astype("str").str.match(r"\d\d?:\d\d").all())
 
     def refuse(self, column: str, faulty: np.ndarray, expected: str) -> NoReturn:
         row, others = int(faulty.argmax()), int(faulty.sum()) - 1
@@ -92,6 +94,9 @@ def as_numbers(cells: pd.Series) -> np.ndarray:
     """Each cell as a float, or NaN. A decimal comma counts, unless it might mark thousands."""
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(float, na_value=np.nan)
+    if cells.dtype == "str":
+        with suppress(pa.ArrowInvalid):  # plain numbers, many times faster
+            return np.asarray(pa.array(cells).cast(pa.float64()))
     codes, spellings = pd.factorize(cells, use_na_sentinel=False)
     text = spellings.astype(str).str.strip().str.replace(r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True)
     return pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)[codes]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import refuse_disjoint
-from xfer_rec.data.feedback import pair_keys
+from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.data.ids import IdColumn
 from xfer_rec.errors import InputError
 from xfer_rec.evaluation.metrics import RANKING_METRICS, Coverage
@@ -37,11 +37,9 @@ class RankingTest:
         own_users = positives["user"].to_numpy()
         users = server.users.rows_of(theirs.users.column(own_users))
         items = server.items.rows_of(theirs.items.column(positives["item"].to_numpy()))
-        seen = server.seen.to("cpu")
-        seen_keys = pair_keys(seen.row_of_pair.numpy(), seen.columns.numpy())
 
         keys, known = pair_keys(users, items), (users >= 0) & (items >= 0)
-        fresh = ~_among(keys, seen_keys)
+        fresh = ~server.has_seen(users, items)
         if not fresh.any() or (test.is_split_part and not fresh.all()):
             raise InputError(
                 f"The model was trained on {(~fresh).sum():,} of the {len(keys):,} test pairs. "
@@ -53,13 +51,15 @@ class RankingTest:
             own_users[fresh], return_index=True, return_counts=True
         )
         self.user_ids, self.users = theirs.users.at(tested), users[fresh][first]
-        self.activity = np.where(self.users < 0, 0, seen.row_lengths.numpy()[self.users])
+        self.activity = np.where(
+            self.users < 0, 0, server.seen.row_lengths.numpy(force=True)[self.users]
+        )
 
-        self.candidates = server.items.rows
+        self.candidates = server.candidates
         if test.candidates is not None:
             rows = server.items.rows_of(theirs.items.column(test.candidates))
             self.candidates = np.sort(rows[rows >= 0])
-        self.hidden = server.seen if test.hidden is None else self._hiding(seen_keys, test.hidden)
+        self.hidden = server.seen if test.hidden is None else self._hiding(test.hidden)
 
     def means(self) -> dict[str, float]:
         metrics = [kind(k) for kind in RANKING_METRICS for k in self.ks]
@@ -97,22 +97,22 @@ class RankingTest:
         ranked = self.server.rank(self.users[known], self.candidates, self.ks[-1], self.hidden)
         for batch, lists, _ in ranked:
             positions, lists = known[batch], lists.cpu()
-            hits = _among(pair_keys(self.users[positions, None], lists.numpy()), self.keys)
+            hits = among(pair_keys(self.users[positions, None], lists.numpy()), self.keys)
             yield positions, lists, torch.from_numpy(hits), relevant[positions]
         if len(unknown):
             empty = relevant.new_full((len(unknown), 1), -1)
             yield unknown, empty, empty >= 0, relevant[unknown]
 
-    def _hiding(self, seen_keys: np.ndarray, pairs: pd.DataFrame) -> Pairs:
+    def _hiding(self, pairs: pd.DataFrame) -> Pairs:
         users = self.server.users.rows_of(IdColumn.of(pairs["user_id"]))
         items = self.server.items.rows_of(IdColumn.of(pairs["item_id"]))
         more = pair_keys(users, items)[(users >= 0) & (items >= 0)]
-        keys = torch.from_numpy(np.concatenate([seen_keys, more])).unique().to(self.server.device)
+        keys = (
+            torch.from_numpy(np.concatenate([self.server.seen_keys, more]))
+            .unique()
+            .to(self.server.device)
+        )
         return Pairs.from_sorted(keys >> 32, keys & 0xFFFFFFFF, self.server.seen.shape)
-
-
-def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
-    return sorted_keys[np.searchsorted(sorted_keys[:-1], keys)] == keys
 
 
 def _report_unusable(seen: int, unknown: int, total: int) -> None:

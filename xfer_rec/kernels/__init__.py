@@ -2,7 +2,7 @@
 
 from xfer_rec.kernels.dense import gram, inner_products, row_batches
 from xfer_rec.kernels.devices import choose_device
-from xfer_rec.kernels.noise import scramble, uniform
+from xfer_rec.kernels.noise import normal, scramble, signs, uniform
 from xfer_rec.kernels.ranking import top_k
 from xfer_rec.kernels.sparse import Pairs, gathered_dot
 
@@ -12,8 +12,10 @@ __all__ = [
     "gathered_dot",
     "gram",
     "inner_products",
+    "normal",
     "row_batches",
     "scramble",
+    "signs",
     "top_k",
     "uniform",
 ]

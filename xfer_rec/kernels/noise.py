@@ -32,3 +32,16 @@ def uniform(rows: Tensor, width: int, *seeds: int | str) -> Tensor:
     for batch in row_batches(len(rows), 4 * width, rows.device):
         draws[batch] = mix(row_keys[batch, None] + column_keys).bitwise_and_(2**23 - 1)
     return draws.add_(0.5).div_(2**23)
+
+
+def normal(like: Tensor, *seeds: int | str) -> Tensor:
+    """A standard normal number for each place of a table."""
+    draws = uniform(torch.arange(len(like), device=like.device), like.shape[1], *seeds)
+    return draws.mul_(2).sub_(1).erfinv_().mul_(2**0.5)
+
+
+def signs(like: Tensor, *seeds: int | str) -> Tensor:
+    """-1 or 1 for each place of a vector: 32 to a hash, and near normal once a few are summed."""
+    words = scramble(torch.arange(-(-len(like) // 32), device=like.device), *seeds)
+    bits = words[:, None] >> torch.arange(32, dtype=torch.int32, device=like.device)
+    return bits.bitwise_and_(1).flatten()[: len(like)].to(like.dtype).mul_(2).sub_(1)

@@ -17,7 +17,7 @@ with warnings.catch_warnings(action="ignore"):  # torch gives its notices on CSR
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Distinct (row, column) pairs, sorted by row and then column.
+    """(row, column) pairs, sorted by row. Most patterns are also sorted by column, and distinct.
 
     A value per pair is a plain vector in this order, so one pattern serves many values.
     """
@@ -90,7 +90,9 @@ class Pairs:
         return _Dot.apply(self, left, right)
 
     def rows(self, weights: Tensor, right: Tensor) -> Tensor:
-        """``Σ_j weights[i, j] · right[j]`` for each row i."""
+        """``Σ_j weights[i, j] · right[j]`` for each row i. Differentiable."""
+        if torch.is_grad_enabled() and (weights.requires_grad or right.requires_grad):
+            return _Rows.apply(self, weights, right)
         return F.embedding_bag(
             self.columns,
             right.contiguous(),
@@ -102,6 +104,8 @@ class Pairs:
 
     def cols(self, weights: Tensor, left: Tensor) -> Tensor:
         """``Σ_i weights[i, j] · left[i]`` for each column j."""
+        if torch.is_grad_enabled() and (weights.requires_grad or left.requires_grad):
+            return _Cols.apply(self, weights, left)
         transposed, order = self.transposed
         return transposed.rows(weights.index_select(0, order), left)
 
@@ -127,7 +131,8 @@ class _Dot(torch.autograd.Function):
     def forward(ctx: Any, pairs: Pairs, left: Tensor, right: Tensor) -> Tensor:
         ctx.pairs = pairs
         ctx.save_for_backward(left, right)
-        if left.device.type not in ("cpu", "cuda") or not len(pairs):
+        # Torch's sampled product takes no more pairs than cells, which repeated pairs can be.
+        if left.device.type not in ("cpu", "cuda") or not 0 < len(pairs) <= len(left) * len(right):
             return gathered_dot(left, right, pairs.row_of_pair, pairs.columns)
         pattern = torch.sparse_csr_tensor(
             pairs.offsets,
@@ -137,7 +142,9 @@ class _Dot(torch.autograd.Function):
             device=left.device,
             check_invariants=False,
         )
-        torch.sparse.sampled_addmm(pattern, left, right.T, beta=0.0, out=pattern)
+        torch.sparse.sampled_addmm(
+            pattern, left.contiguous(), right.contiguous().T, beta=0.0, out=pattern
+        )
         return pattern.values()
 
     @staticmethod
@@ -148,4 +155,40 @@ class _Dot(torch.autograd.Function):
             None,
             ctx.pairs.rows(gradient, right) if needs_left else None,
             ctx.pairs.cols(gradient, left) if needs_right else None,
+        )
+
+
+class _Rows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pairs: Pairs, weights: Tensor, right: Tensor) -> Tensor:
+        ctx.pairs = pairs
+        ctx.save_for_backward(weights, right)
+        return pairs.rows(weights, right)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        (gradient,), (weights, right) = gradients, ctx.saved_tensors
+        _, needs_weights, needs_right = ctx.needs_input_grad
+        return (
+            None,
+            ctx.pairs.dot(gradient, right) if needs_weights else None,
+            ctx.pairs.cols(weights, gradient) if needs_right else None,
+        )
+
+
+class _Cols(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pairs: Pairs, weights: Tensor, left: Tensor) -> Tensor:
+        ctx.pairs = pairs
+        ctx.save_for_backward(weights, left)
+        return pairs.cols(weights, left)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        (gradient,), (weights, left) = gradients, ctx.saved_tensors
+        _, needs_weights, needs_left = ctx.needs_input_grad
+        return (
+            None,
+            ctx.pairs.dot(left, gradient) if needs_weights else None,
+            ctx.pairs.rows(weights, gradient) if needs_left else None,
         )

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from xfer_rec.inputs import WordCounts
+from xfer_rec.inputs import Relation, WordCounts
 from xfer_rec.kernels import Pairs, scramble, uniform
 
 _SAMPLE = 1024
@@ -17,7 +17,7 @@ def starting_proportions(text: WordCounts, topics: int, seed: int) -> Tensor:
 
     A random start often merges two themes and splits a third, and no later sweep undoes that.
     """
-    pairs, weights = text.pairs, _unit_tf_idf(text)
+    pairs, weights = text.pairs, unit_tf_idf(text)
     documents = torch.arange(pairs.shape[0], device=pairs.device)
     filled = pairs.filled_rows
     sample = filled[scramble(filled, seed, "sample").argsort()[: max(_SAMPLE, 2 * topics)]]
@@ -26,7 +26,7 @@ def starting_proportions(text: WordCounts, topics: int, seed: int) -> Tensor:
     seeds = sample[_representatives(similarity, min(topics, len(sample)))]
 
     seed_pairs, positions = pairs.take_rows(seeds)
-    likeness = pairs.rows(weights, _words_by_documents(seed_pairs, weights[positions], topics))
+    likeness = pairs.rows(weights, transposed_dense(seed_pairs, weights[positions], topics))
     likeness[seeds, torch.arange(len(seeds), device=pairs.device)] = 0
     likeness /= likeness.amax(1, keepdim=True).clamp_min_(1e-9)
     proportions = likeness.pow_(_SHARPNESS).add_(_FLOOR)
@@ -34,10 +34,10 @@ def starting_proportions(text: WordCounts, topics: int, seed: int) -> Tensor:
     return proportions.div_(proportions.sum(1, keepdim=True))
 
 
-def _unit_tf_idf(text: WordCounts) -> Tensor:
+def unit_tf_idf(text: Relation) -> Tensor:
     pairs = text.pairs
     frequency = torch.bincount(pairs.columns, minlength=pairs.width).clamp_min_(1)
-    weights = text.counts.log1p() * (pairs.shape[0] / frequency).log1p_()[pairs.columns]
+    weights = text.values.log1p() * (pairs.shape[0] / frequency).log1p_()[pairs.columns]
     return weights.div_(pairs.row_sums(weights.square()).sqrt_()[pairs.row_of_pair])
 
 
@@ -45,10 +45,10 @@ def _similarities(pairs: Pairs, weights: Tensor, sample: Tensor) -> Tensor:
     sampled, positions = pairs.take_rows(sample)
     used, columns = sampled.columns.unique(return_inverse=True)
     sampled, weights = Pairs(sampled.offsets, columns, len(used)), weights[positions]
-    return sampled.rows(weights, _words_by_documents(sampled, weights, len(sample)))
+    return sampled.rows(weights, transposed_dense(sampled, weights, len(sample)))
 
 
-def _words_by_documents(pairs: Pairs, weights: Tensor, width: int) -> Tensor:
+def transposed_dense(pairs: Pairs, weights: Tensor, width: int) -> Tensor:
     dense = weights.new_zeros(pairs.width, width)
     return dense.index_put_((pairs.columns, pairs.row_of_pair), weights)
 

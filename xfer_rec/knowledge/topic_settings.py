@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from xfer_rec.settings import Count, Fraction, Positive, Rank, Weight, call_checked, read_defaults
+from xfer_rec.settings import Count, Fraction, Portion, Positive, Rank, call_checked, read_defaults
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class SwbSettings(LdaSettings):
     background_prior: Positive
     switch_prior: Positive
     background_share: Fraction
-    background_pull: Annotated[Weight, Field(le=1)]
+    background_pull: Portion
 
 
 def topic_settings(kind: str, changes: Mapping[str, Any]) -> LdaSettings:
     defaults = read_defaults("model/topics", kind)
-    del defaults["knowledge"]
+    del defaults["knowledge"], defaults["needs"]
     return call_checked(SwbSettings if kind == "swb" else LdaSettings, {**defaults, **changes})

@@ -1,8 +1,9 @@
 """The parts of an objective: blocks of factors, rules, terms and constraints."""
 
-from xfer_rec.objective.blocks import Block, Table
-from xfer_rec.objective.constraints import Constraint, Simplex
-from xfer_rec.objective.losses import Loss, OneClass, WordLikelihood
+from xfer_rec.objective import graphs, likelihoods, machine, pointwise
+from xfer_rec.objective.blocks import Block, Derived, Table
+from xfer_rec.objective.constraints import Constraint, OneHot, Simplex
+from xfer_rec.objective.losses import Loss
 from xfer_rec.objective.objective import Objective
 from xfer_rec.objective.quadratic import Products, Quadratic, Ridge
 from xfer_rec.objective.regularisers import Anchor
@@ -13,10 +14,11 @@ __all__ = [
     "Anchor",
     "Block",
     "Constraint",
+    "Derived",
     "Dot",
     "Loss",
     "Objective",
-    "OneClass",
+    "OneHot",
     "Products",
     "Quadratic",
     "Ridge",
@@ -24,5 +26,8 @@ __all__ = [
     "Simplex",
     "Table",
     "Term",
-    "WordLikelihood",
+    "graphs",
+    "likelihoods",
+    "machine",
+    "pointwise",
 ]

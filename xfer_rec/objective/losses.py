@@ -1,39 +1,108 @@
-"""Losses: how far the factors are from explaining the data."""
-
-from functools import cached_property
+"""Losses over all pairs, and what every loss has in common."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from xfer_rec.errors import SettingError
-from xfer_rec.inputs import Feedback
+from xfer_rec.inputs import Feedback, Relation
 from xfer_rec.kernels import Pairs, gram
-from xfer_rec.knowledge import Topics
-from xfer_rec.objective.blocks import Block, require_shape
-from xfer_rec.objective.quadratic import Products, Quadratic
-from xfer_rec.objective.rules import Rule
+from xfer_rec.objective.blocks import Block
+from xfer_rec.objective.quadratic import Products, Quadratic, Through
+from xfer_rec.objective.rules import Facing, Rule
 from xfer_rec.objective.term import Term
 from xfer_rec.parts import register
+from xfer_rec.response import Response
 from xfer_rec.settings import Positive, Weight
 
 
 class Loss(Term):
-    """A term that fits a rule to feedback. A recipe's ``serve`` names one."""
+    """A term that fits a rule to a relation. A recipe's ``serve`` names one.
 
-    def __init__(self, data: Feedback, rule: Rule) -> None:
+    ``response`` turns its scores into ratings, or is None if they only rank.
+    """
+
+    response: Response | None = None
+
+    def __init__(self, data: Relation, rule: Rule, weight: float) -> None:
         super().__init__()
         if rule.shape != data.pairs.shape:
-            raise SettingError("rule", "it should pair a table of users with one of items.")
-        self.data, self.rule = data, rule
+            wanted = (
+                "a table of users with one of items"
+                if isinstance(data, Feedback)
+                else "{} rows with {}".format(*data.pairs.shape)
+            )
+            raise SettingError("rule", f"it should pair {wanted}.")
+        self.data, self.rule, self.weight = data, rule, weight
+
+
+@register("all_pairs")
+class AllPairs(Loss):
+    """weight · Σ c (value - score)² / 2, where a missing entry is 0 and has c = ``unobserved``.
+
+    A row or column without any entry is unknown rather than zero, so its pairs are left out.
+    """
+
+    def __init__(
+        self, data: Relation, rule: Rule, weight: Weight = 1.0, unobserved: Weight = 1.0
+    ) -> None:
+        super().__init__(data, rule, weight)
+        self.unobserved, self.targets = weight * unobserved, data.values
+        self.confidence = torch.full_like(data.values, weight)
+        self._views: dict[int, tuple[Pairs, Tensor, Tensor]] = {}
+
+    def forward(self) -> Tensor:
+        pairs, (rows, columns) = self.data.pairs, self.rule.vectors()
+        scores = pairs.dot(rows, columns)
+        entries = (
+            self.confidence * (self.targets - scores).square() - self.unobserved * scores.square()
+        )
+        # Σ score² over all pairs is the inner product of the two Gram matrices.
+        everywhere = _gram_of_filled(rows, pairs) * _gram_of_filled(columns, pairs.transposed[0])
+        return (entries.sum() + self.unobserved * everywhere.sum()) / 2
+
+    def quadratic(self, block: Block) -> list[Quadratic] | None:
+        if not self.weight or not len(self.data.pairs):
+            return []
+        if facing := self.rule.facing(block):
+            return [self._products(facing, block())]
+        with block.traced():
+            vectors = self.rule.vectors()
+        sides = [side for side in (0, 1) if vectors[side].requires_grad]
+        if len(sides) != 1:
+            return None if sides else []
+        own, values = vectors[sides[0]], vectors[sides[0]].detach()
+        inner = self._products(Facing(sides[0], values, vectors[1 - sides[0]]), values)
+        return [Through(inner, own, block(), self.rule.keeps_rows_apart(block))]
+
+    def _products(self, facing: Facing, x: Tensor) -> Products:
+        (side, own, others), width = facing, x.shape[1]
+        pairs, weights, pulls = self._view(side)
+        shared = self.unobserved * _gram_of_filled(others, self._view(1 - side)[0])
+        pull = None
+        if own is not x:  # what the rule adds to the block, or sets beside it
+            pull = (own - F.pad(x, (0, own.shape[1] - width))) @ shared[:, :width]
+        slopes = pairs.dot(own, others).mul_(weights).sub_(pulls)
+        return Products(
+            pairs, others[:, :width].contiguous(), weights, slopes, shared[:width, :width], pull
+        )
+
+    def _view(self, side: int) -> tuple[Pairs, Tensor, Tensor]:
+        """The pairs with that side as their rows, their extra confidence and their pull."""
+        if side not in self._views:
+            pairs, order = self.data.pairs.transposed if side else (self.data.pairs, slice(None))
+            confidence = self.confidence[order]
+            self._views[side] = (
+                pairs,
+                confidence - self.unobserved,
+                confidence * self.targets[order],
+            )
+        return self._views[side]
 
 
 @register("one_class")
-class OneClass(Loss):
-    """weight · Σ c (r - score)² / 2 over all pairs, where r is 1 for a positive and else 0.
-
-    c is ``observed`` for a positive (times its count, if ``per_event``) and else ``unobserved``.
-    A user or item without any feedback is unknown rather than disliked, so its pairs are left out.
-    """
+class OneClass(AllPairs):
+    """The same for feedback. A positive is 1, with c = ``observed``, or that ``per_event``."""
 
     def __init__(
         self,
@@ -44,57 +113,9 @@ class OneClass(Loss):
         per_event: bool = False,
         weight: Weight = 1.0,
     ) -> None:
-        super().__init__(data, rule)
-        self.weight, self.unobserved = weight, weight * unobserved
-        self.confidence = (
-            weight * observed * (data.counts if per_event else torch.ones_like(data.counts))
-        )
-
-    def forward(self) -> Tensor:
-        pairs, (users, items) = self.data.pairs, self.rule.vectors()
-        scores = pairs.dot(users, items)
-        positives = self.confidence * (1 - scores).square() - self.unobserved * scores.square()
-        # Σ score² over all pairs is the inner product of the two Gram matrices.
-        everywhere = _gram_of_filled(users, pairs) * _gram_of_filled(items, pairs.transposed[0])
-        return (positives.sum() + self.unobserved * everywhere.sum()) / 2
-
-    def quadratic(self, block: Block) -> list[Quadratic] | None:
-        if (side := self.rule.side_of(block)) is None:
-            return None
-        if not self.weight:
-            return []
-        users, items = self.rule.vectors()
-        by_user, by_item = self.data.pairs, self.data.pairs.transposed[0]
-        if side == "users":
-            pairs, others, targets, across = by_user, items, self.confidence, by_item
-        else:
-            pairs, others, targets, across = by_item, users, self._confidence_by_item, by_user
-        shared = self.unobserved * _gram_of_filled(others, across)
-        return [Products(pairs, others, targets - self.unobserved, targets, shared)]
-
-    @cached_property
-    def _confidence_by_item(self) -> Tensor:
-        return self.confidence[self.data.pairs.transposed[1]]
-
-
-@register("word_likelihood")
-class WordLikelihood(Term):
-    """-log p(words, θ) for proportions θ, with the topics and each token's route frozen."""
-
-    def __init__(self, block: Block, topics: Topics) -> None:
-        super().__init__()
-        require_shape("block", block, topics.shape)
-        self.block, self.topics = block, topics
-
-    def forward(self) -> Tensor:
-        theta, topics = self.block(), self.topics
-        words = topics.topic_counts @ topics.text.pairs.dot(theta, topics.word_topics).log()
-        return -words - topics.alpha * theta.log().sum()
-
-    def pseudo_counts(self, block: Block) -> Tensor:
-        theta, topics, pairs = block(), self.topics, self.topics.text.pairs
-        weights = topics.topic_counts / pairs.dot(theta, topics.word_topics)
-        return pairs.rows(weights, topics.word_topics).mul_(theta).add_(topics.alpha)
+        super().__init__(data, rule, weight, unobserved)
+        self.targets = torch.ones_like(data.values)
+        self.confidence = weight * observed * (data.values if per_event else self.targets)
 
 
 def _gram_of_filled(vectors: Tensor, pairs: Pairs) -> Tensor:

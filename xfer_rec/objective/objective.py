@@ -1,13 +1,14 @@
 """A recipe's parts, built over one data set and summed."""
 
+import math
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from xfer_rec.errors import InputError, SettingError, suggest
-from xfer_rec.inputs import Relation
+from xfer_rec.inputs import INPUT_NAMES, Feedback, Relation, matching
 from xfer_rec.knowledge import Knowledge, KnowledgeCache
 from xfer_rec.objective.blocks import Block
 from xfer_rec.objective.constraints import Constraint
@@ -15,45 +16,49 @@ from xfer_rec.objective.losses import Loss
 from xfer_rec.objective.term import Term
 from xfer_rec.parts import build, construct
 from xfer_rec.recipe import Recipe
-from xfer_rec.settings import Rank, checked, inside
-
-Part = TypeVar("Part", bound=nn.Module)
+from xfer_rec.settings import Count, Rank, checked, inside
 
 
 class Objective(nn.Module):
     """Building it checks the recipe against the data and fits nothing; ``start`` does.
 
-    ``names`` holds what a recipe can refer to: the inputs, the knowledge and the blocks.
+    ``names`` holds what a recipe can refer to: inputs, relations, knowledge and blocks.
     """
 
-    def __init__(self, recipe: Recipe, inputs: Mapping[str, Relation]) -> None:
+    def __init__(self, recipe: Recipe, inputs: Mapping[str, Relation], seed: int = 0) -> None:
         super().__init__()
-        self.recipe, self.inputs, self.device = recipe, inputs, inputs["interactions"].pairs.device
+        self.recipe, self.inputs, self.seed = recipe, inputs, seed
+        self.device = inputs["interactions"].pairs.device
         self.names: dict[str, Any] = dict(inputs)
         self.used_inputs: set[str] = set()
         self.parts: dict[str, nn.Module] = {}
-        self._reads: dict[nn.Module, list[Any]] = {}
+        self._reads: dict[Any, list[Any]] = {}
         with recipe.naming_settings():
+            self._check_needs()
             if "factors" in recipe.config:
                 checked("factors", recipe.config["factors"], Rank)
-            self.knowledge = self._build("knowledge", Knowledge)
-            self.blocks = self._build("blocks", Block)
-            self.terms = self._build("terms", Term)
-            self.constraints = self._build("constraints", Constraint)
+            self._build("relations", Relation)
+            self.knowledge: dict[str, Knowledge] = self._build("knowledge", Knowledge)
+            self.blocks: dict[str, Block] = self._build("blocks", Block)
+            self.terms: dict[str, Term] = self._build("terms", Term)
+            self.constraints: dict[str, Constraint] = self._build("constraints", Constraint)
             self.served = self._served_loss()
         # Recipes choose the names, so they cannot be attribute names as in a ModuleDict.
         self.members = nn.ModuleList(self.parts.values()).to(self.device)
 
-    def start(self, seed: int, cache: KnowledgeCache) -> None:
+    def start(self, cache: KnowledgeCache) -> None:
         """Fit the knowledge, and give the blocks their initial values."""
         for knowledge in self.knowledge.values():
-            knowledge.adopt(cache.fetch(knowledge, seed, self.device))
-        for name, block in self.blocks.items():
-            block.start(self.device, seed, name)
+            knowledge.adopt(cache.fetch(knowledge, self.seed, self.device))
+        for block in self.blocks.values():
+            block.start(self.device, self.seed)
             block.assign(self.project(block, block()))
 
     def forward(self) -> Tensor:
-        return torch.stack([self.value_of(term) for term in self.terms.values()]).sum()
+        return self.total(list(self.terms.values()))
+
+    def total(self, terms: list[Term]) -> Tensor:
+        return torch.stack([self.value_of(term) for term in terms]).sum()
 
     def value_of(self, term: Term) -> Tensor:
         value = term()
@@ -73,49 +78,103 @@ class Objective(nn.Module):
             values = constraint(values)
         return values
 
-    def _build(self, section: str, kind: type[Part]) -> dict[str, Part]:
+    def served_losses(self) -> dict[str, Loss]:
+        """By input name, the losses whose rule is the served one: those domains can be served."""
+        tables = {part for part in self.served.modules() if isinstance(part, Block | Knowledge)}
+        found = {"interactions": self.served}
+        for term in self.terms.values():
+            if (
+                isinstance(term, Loss)
+                and isinstance(term.data, Feedback)
+                and tables <= set(term.modules())
+            ):
+                found.setdefault(term.data.name, term)
+        return found
+
+    def _check_needs(self) -> None:
+        target = self.inputs["interactions"]
+        rated = isinstance(target, Feedback) and target.ratings is not None
+        for need, patterns in (self.recipe.config.get("needs") or {}).items():
+            patterns = checked(f"needs.{need}", patterns or [], list[str])
+            if patterns and not (
+                matching(patterns, self.inputs) or (rated and "ratings" in patterns)
+            ):
+                raise InputError(
+                    f"{self.recipe.name} needs {need}. Supply that, or choose a model that suits "
+                    "your data: `xfer-rec models` lists them."
+                )
+
+    def _build(self, section: str, kind: type) -> dict[str, Any]:
         built: dict[str, Any] = {}
         for key, written in self.recipe.section(section).items():
             with inside(section, key):
                 for name, entry in self._per_input(key, written):
-                    part = self._block(entry) if kind is Block else build(kind, entry, self.names)
-                    # A part may keep its blocks where torch does not see them, as in a plain list.
-                    named = [
-                        self.names[text] for text in entry.values() if text in list(self.names)
-                    ]
-                    built[name], self._reads[part] = part, [*part.modules(), *named]
-            if kind in (Knowledge, Block):
+                    part = (
+                        self._block(name, entry)
+                        if kind is Block
+                        else build(kind, entry, self.names)
+                    )
+                    named = [text for text in _texts(entry) if text in self.names]
+                    self.used_inputs.update(self.inputs.keys() & named)
+                    built[name] = part
+                    if isinstance(part, nn.Module):
+                        self.parts[f"{section}.{name}"] = part
+                        # A part may keep its blocks where torch does not see them, as in a list.
+                        self._reads[part] = [*part.modules(), *map(self.names.get, named)]
+            if kind not in (Term, Constraint):
                 if key in self.names:
                     raise SettingError(f"{section}.{key}", "something else has this name already.")
                 self.names |= built
-        self.parts |= {f"{section}.{name}": part for name, part in built.items()}
         return built
 
     def _per_input(self, key: str, entry: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The entry, or a copy for each input that matches a ``data`` such as ``domains.*``."""
+        """A pattern as ``data`` repeats the entry for each match. A list passes all matches."""
         data = entry.get("data")
-        if data == "item_text" and data not in self.inputs:
-            raise InputError(
-                f"{self.recipe.name} needs item_text: a table with the columns item_id and text. "
-                "Supply it, or choose a model that reads feedback alone, such as ials."
-            )
-        if not (isinstance(data, str) and data.endswith(".*")):
-            self.used_inputs.update(name for name in self.inputs if name in entry.values())
+        relations = {
+            name: found for name, found in self.names.items() if isinstance(found, Relation)
+        }
+        if isinstance(data, list):
+            patterns = checked("data", data, list[str])
+            for name in patterns:
+                if name not in (*relations, *INPUT_NAMES) and not name.startswith(
+                    ("domains.", "feedback.")
+                ):
+                    raise SettingError(
+                        "data", f"nothing is named {name!r}. {suggest(name, INPUT_NAMES)}"
+                    )
+            yield key, {**entry, "data": matching(patterns, relations)}
+        elif isinstance(data, str) and "*" in data:
+            for name in matching([data], relations):
+                yield f"{key}.{name.partition('.')[2] or name}", {**entry, "data": name}
+        elif data in INPUT_NAMES and data not in self.inputs:
+            raise InputError(f"{self.recipe.name} needs {data}, which the data does not have.")
+        else:
             yield key, entry
-            return
-        for name in self.inputs:
-            if name.startswith(data[:-1]):
-                self.used_inputs.add(name)
-                yield f"{key}.{name.removeprefix(data[:-1])}", {**entry, "data": name}
 
-    def _block(self, entry: Mapping[str, Any]) -> Block:
-        side = checked("rows", entry.get("rows"), Literal["users", "items"])
-        rows = self.inputs["interactions"].pairs.shape[side == "items"]
-        settings = {"width": self.recipe.config.get("factors"), **entry, "rows": rows}
-        return construct(Block, settings, self.names)
+    def _block(self, name: str, entry: Mapping[str, Any]) -> Block:
+        """``rows`` may name a relation, for its columns, and ``width`` a table, for its width."""
+        rows, width = entry.get("rows"), entry.get("width", self.recipe.config.get("factors"))
+        if isinstance(rows, list):
+            rows = math.prod(checked("rows", rows, list[Count]))
+        elif isinstance(relation := self.names.get(str(rows)), Relation):
+            rows = relation.pairs.width
+        elif not isinstance(rows, int):
+            side = checked("rows", rows, Literal["users", "items"])
+            rows = self.inputs["interactions"].pairs.shape[side == "items"]
+        if isinstance(table := self.names.get(str(width)), Block | Knowledge):
+            width = table.shape[1]
+        return construct(Block, {**entry, "name": name, "rows": rows, "width": width}, self.names)
 
     def _served_loss(self) -> Loss:
         losses = {name: term for name, term in self.terms.items() if isinstance(term, Loss)}
         if (name := str(self.recipe.config.get("serve"))) not in losses:
             raise SettingError("serve", f"should name a loss in terms. {suggest(name, losses)}")
         return losses[name]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

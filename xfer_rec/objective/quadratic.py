@@ -1,17 +1,28 @@
-"""What a term hands to the least-squares solver: ½ <x, A x> - <x, b>, up to a constant."""
+"""What a term hands to the least-squares solver: ½ <x, A x> - <x, b>, up to a constant.
+
+A form is made afresh for each step, and ``gradient`` is asked only at the block's current values.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from xfer_rec.kernels import Pairs, inner_products
+from xfer_rec.kernels import Pairs, inner_products, normal, signs
+
+Seeds = tuple[int | str, ...]
 
 
 class Quadratic:
-    """Any such form in a whole block. ``Ridge`` and ``Products`` keep the rows apart, and so are
-    solved faster.
+    """Any such form in a whole block.
+
+    ``rows_apart`` says that A ties no two rows together. ``exact`` is false for a local model of a
+    term that is not quadratic, whose steps must then be checked.
     """
+
+    rows_apart = False
+    exact = True
 
     def product(self, x: Tensor) -> Tensor:
         """A x, with A symmetric."""
@@ -21,24 +32,37 @@ class Quadratic:
         """b."""
         return 0.0
 
+    def gradient(self, x: Tensor) -> Tensor:
+        return self.product(x) - self.right_side()
+
+    def diagonal(self, x: Tensor) -> Tensor | float:
+        """Roughly the diagonal of A. It only speeds the solve."""
+        return 0.0
+
+    def noise(self, x: Tensor, seeds: Seeds) -> Tensor:
+        """A draw with mean 0 and covariance A, for posterior sampling."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Ridge(Quadratic):
-    """weight · |x - centre|² / 2."""
+    """Σ weight · (x - centre)² / 2. A tensor of weights broadcasts against the block."""
 
-    weight: float
+    weight: float | Tensor
     centre: Tensor | None = None
+    rows_apart = True
 
     @staticmethod
-    def total(ridges: "list[Ridge]") -> "Ridge":
-        ridges = [ridge for ridge in ridges if ridge.weight]
-        if len(ridges) == 1:
-            return ridges[0]
-        weight = sum(ridge.weight for ridge in ridges)
-        pulls = [
-            ridge.weight / weight * ridge.centre for ridge in ridges if ridge.centre is not None
-        ]
-        return Ridge(weight, torch.stack(pulls).sum(0) if pulls else None)
+    def total(ridges: "list[Ridge]") -> "tuple[float, Tensor | None] | None":
+        """The weight and centre of their sum, or None if a weight differs from place to place."""
+        parts = [(r.weight, r.centre) for r in ridges if not isinstance(r.weight, Tensor)]
+        if len(parts) < len(ridges):
+            return None
+        if len(parts := [part for part in parts if part[0]]) == 1:
+            return parts[0]
+        weight = sum(own for own, _ in parts)
+        pulls = [own / weight * centre for own, centre in parts if centre is not None]
+        return weight, torch.stack(pulls).sum(0) if pulls else None
 
     def product(self, x: Tensor) -> Tensor:
         return self.weight * x
@@ -46,23 +70,121 @@ class Ridge(Quadratic):
     def right_side(self) -> Tensor | float:
         return 0.0 if self.centre is None else self.weight * self.centre
 
+    def diagonal(self, x: Tensor) -> Tensor | float:
+        return self.weight
+
+    def noise(self, x: Tensor, seeds: Seeds) -> Tensor:
+        return self.weight**0.5 * normal(x, *seeds)
+
 
 @dataclass(frozen=True)
 class Products(Quadratic):
-    """Σ over pairs (i, j) of weight · s²/2 - target · s, where s = x[i] · others[j].
+    """A loss on the scores x[i] · others[j] of pairs, by its ``slopes`` and curvature ``weights``.
 
-    Each row that has a pair also pays x[i]' gram x[i] / 2.
+    Each row that has a pair may also pay x[i]' gram x[i] / 2 + x[i] · pull[i].
     """
 
     pairs: Pairs
     others: Tensor
     weights: Tensor
-    targets: Tensor
-    gram: Tensor
+    slopes: Tensor
+    gram: Tensor | None = None
+    pull: Tensor | None = None
+    exact: bool = True
+    rows_apart = True
 
     def product(self, x: Tensor) -> Tensor:
-        shared = inner_products(x, self.gram) * (self.pairs.row_lengths > 0)[:, None]
-        return shared + self.pairs.rows(self.weights * self.pairs.dot(x, self.others), self.others)
+        total = self.pairs.rows(self.pairs.dot(x, self.others).mul_(self.weights), self.others)
+        return (
+            total
+            if self.gram is None
+            else total.addcmul_(self._filled, inner_products(x, self.gram))
+        )
 
-    def right_side(self) -> Tensor:
-        return self.pairs.rows(self.targets, self.others)
+    def gradient(self, x: Tensor) -> Tensor:
+        total = self.pairs.rows(self.slopes, self.others)
+        if self.gram is not None:
+            total.addcmul_(self._filled, inner_products(x, self.gram))
+        return total if self.pull is None else total.addcmul_(self._filled, self.pull)
+
+    def diagonal(self, x: Tensor) -> Tensor:
+        total = self.pairs.rows(self.weights, self.others.square())
+        return total if self.gram is None else total.addcmul_(self._filled, self.gram.diagonal())
+
+    def noise(self, x: Tensor, seeds: Seeds) -> Tensor:
+        total = self.pairs.rows(
+            signs(self.weights, *seeds).mul_(self.weights.relu().sqrt_()), self.others
+        )
+        if self.gram is None:
+            return total
+        values, vectors = torch.linalg.eigh(self.gram)
+        return total.addcmul_(
+            self._filled, inner_products(normal(x, *seeds), vectors * values.relu().sqrt())
+        )
+
+    @cached_property
+    def _filled(self) -> Tensor:
+        return (self.pairs.row_lengths > 0).to(self.others)[:, None]
+
+
+@dataclass(frozen=True)
+class Separate(Quadratic):
+    """A loss on a vector of scores, each alone, by its ``slopes`` and curvature ``weights``."""
+
+    weights: Tensor
+    slopes: Tensor
+
+    def product(self, x: Tensor) -> Tensor:
+        return self.weights * x
+
+    def gradient(self, x: Tensor) -> Tensor:
+        return self.slopes
+
+    def noise(self, x: Tensor, seeds: Seeds) -> Tensor:
+        return signs(x, *seeds).mul_(self.weights.sqrt())
+
+
+class Through(Quadratic):
+    """``inner``, a form in ``output``, as one in the tensor ``source`` that autograd traces it to.
+
+    With J the Jacobian, the matrix is J'AJ. That is exact where the output is linear in the source.
+    """
+
+    _PROBES = 4
+
+    def __init__(self, inner: Quadratic, output: Tensor, source: Tensor, rows_apart: bool) -> None:
+        self.inner, self.output, self.rows_apart, self.exact = (
+            inner,
+            output.detach(),
+            rows_apart,
+            False,
+        )
+        self._traced, self._source = output, source
+        # J' is linear, so differentiating it once more gives J.
+        with torch.enable_grad():
+            self._dummy = torch.zeros_like(output, requires_grad=True)
+            (self._transposed,) = torch.autograd.grad(
+                output, source, self._dummy, create_graph=True
+            )
+
+    def product(self, x: Tensor) -> Tensor:
+        (change,) = torch.autograd.grad(self._transposed, self._dummy, x, retain_graph=True)
+        return self._back(self.inner.product(change))
+
+    def gradient(self, x: Tensor) -> Tensor:
+        return self._back(self.inner.gradient(self.output))
+
+    def diagonal(self, x: Tensor) -> Tensor:
+        """The variance of a few draws, smoothed to a row's share times a column's."""
+        squares = (
+            torch.stack([self.noise(x, (probe,)) for probe in range(self._PROBES)])
+            .square_()
+            .mean(0)
+        )
+        return squares.mean(1, keepdim=True) * (squares.mean(0) / squares.mean().clamp_min(1e-30))
+
+    def noise(self, x: Tensor, seeds: Seeds) -> Tensor:
+        return self._back(self.inner.noise(self.output, seeds))
+
+    def _back(self, change: Tensor) -> Tensor:
+        return torch.autograd.grad(self._traced, self._source, change, retain_graph=True)[0]

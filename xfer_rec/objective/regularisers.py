@@ -2,14 +2,17 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from xfer_rec.errors import SettingError
+from xfer_rec.inputs import Feedback, Relation
 from xfer_rec.objective.blocks import Block, Table, require_shape
 from xfer_rec.objective.quadratic import Quadratic, Ridge
 from xfer_rec.objective.term import Term
 from xfer_rec.parts import register
-from xfer_rec.settings import Weight
+from xfer_rec.settings import Portion, Positive, Weight
+
+_PRIOR_VARIANCE = 0.1
 
 
 @register("anchor")
@@ -32,3 +35,84 @@ class Anchor(Term):
     def quadratic(self, block: Block) -> list[Quadratic]:
         other = self.centre if block is self.block else self.block
         return [Ridge(self.weight, None if other is None else other())]
+
+
+@register("shrink")
+class Shrink(Term):
+    """weight · penalty · Σ n^power |row|² / 2, where a row has n entries in ``data``.
+
+    A power of 1 charges once for each entry. ``floor`` is the least n, for rows that have none.
+    """
+
+    def __init__(
+        self,
+        data: Relation,
+        penalty: Weight,
+        power: Portion,
+        left: Block | None = None,
+        right: Block | None = None,
+        weight: Weight = 1.0,
+        floor: Weight = 0.0,
+    ) -> None:
+        super().__init__()
+        pairs = ((data.ratings if isinstance(data, Feedback) else None) or data).pairs
+        self.members, self.charges = nn.ModuleList(), []
+        for key, block, pattern in (("left", left, pairs), ("right", right, pairs.transposed[0])):
+            if block is not None:
+                require_shape(key, block, (pattern.shape[0], block.shape[1]))
+                entries = pattern.row_lengths[:, None].float().clamp_min(floor)
+                self.members.append(block)
+                self.charges.append((block, weight * penalty * entries**power * (entries > 0)))
+
+    def forward(self) -> Tensor:
+        return (
+            torch.stack([(charge * block().square()).sum() for block, charge in self.charges]).sum()
+            / 2
+        )
+
+    def quadratic(self, block: Block) -> list[Quadratic]:
+        return [Ridge(charge) for charged, charge in self.charges if charged is block]
+
+
+@register("prior")
+class Prior(Term):
+    """A Gaussian on each column of a block, whose mean and precision are renewed each epoch.
+
+    If the block's rows are the columns of ``fields``, each field has its own.
+    """
+
+    mean: Tensor
+    precision: Tensor
+
+    def __init__(
+        self, block: Block, fields: Relation | None = None, start: Positive = 25.0
+    ) -> None:
+        super().__init__()
+        self.block, self.fields = block, None if fields is None else fields.fields
+        shape = (1 if self.fields is None else int(self.fields.max()) + 1, block.shape[1])
+        self.register_buffer("mean", torch.zeros(shape, device="cpu"))
+        self.register_buffer("precision", torch.full(shape, start, device="cpu"))
+
+    def forward(self) -> Tensor:
+        return (
+            self._by_row(self.precision) * (self.block() - self._by_row(self.mean)).square()
+        ).sum() / 2
+
+    def quadratic(self, block: Block) -> list[Quadratic]:
+        return [Ridge(self._by_row(self.precision), self._by_row(self.mean))]
+
+    def reestimate(self) -> None:
+        """Posterior means, under a prior worth one row at 0 with ``_PRIOR_VARIANCE``."""
+        values = self.block()
+        rows = self._totals(torch.ones_like(values[:, :1])) + 1
+        self.mean.copy_(self._totals(values) / rows)
+        squares = self._totals((values - self._by_row(self.mean)).square()) + self.mean.square()
+        self.precision.copy_(rows / (squares + _PRIOR_VARIANCE))
+
+    def _by_row(self, table: Tensor) -> Tensor:
+        return table if self.fields is None else table[self.fields]
+
+    def _totals(self, values: Tensor) -> Tensor:
+        if self.fields is None:
+            return values.sum(0, keepdim=True)
+        return values.new_zeros(len(self.mean), values.shape[1]).index_add_(0, self.fields, values)

@@ -25,3 +25,6 @@ class Term(nn.Module):
     def pseudo_counts(self, block: Block) -> Tensor | None:
         """The n for which -Σ n·log(block) is this term's EM bound, or None if it has none."""
         return None
+
+    def reestimate(self) -> None:
+        """Called after each epoch, for a term that learns its own weights."""

@@ -1,6 +1,7 @@
 """Top-k lists and scores for the ids of one domain."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.data.ids import IdColumn, Ids, in_type
 from xfer_rec.data.tables import read_tables
 from xfer_rec.errors import InputError, sample, suggest
 from xfer_rec.kernels import Pairs, gathered_dot, top_k
 from xfer_rec.progress import progress
+from xfer_rec.serving.context import ContextEffects
 from xfer_rec.training.checkpoint import Checkpoint
 
 
@@ -23,7 +26,8 @@ class Server:
         if domain not in checkpoint.domains:
             others = suggest(domain, checkpoint.domains)
             raise InputError(f"This model was not fitted on a domain named {domain!r}. {others}")
-        self.users, self.items, seen = checkpoint.domains[domain]
+        self.users, self.items, seen, self.candidates, self.response = checkpoint.domains[domain]
+        self.context = ContextEffects(checkpoint.context, device) if checkpoint.context else None
         self.device = device
         users, items = checkpoint.user_vectors.to(device), checkpoint.item_vectors.to(device)
         seen = seen.to(device)
@@ -61,7 +65,7 @@ class Server:
             labels = (
                 self.users.at(rows) if known.all() else in_type(asked.distinct, self.users.dtype)
             )
-        candidates = self.items.rows
+        candidates = self.candidates
         if items is not None:
             candidates = np.sort(self._rows("item", _distinct_ids(items, "item"), fallback=False))
 
@@ -74,7 +78,7 @@ class Server:
             for batch, found, values in self.rank(
                 rows, candidates, k, self.seen if exclude_seen else None
             ):
-                best[batch], scores[batch] = found.numpy(force=True), values.numpy(force=True)
+                best[batch], scores[batch] = found.numpy(force=True), self._served(values)
         filled = best >= 0
         user, place = filled.nonzero()
         columns = {
@@ -87,18 +91,33 @@ class Server:
             columns["fallback"] = rows[user] == len(self.user_vectors) - 1
         return pd.DataFrame(columns, copy=False)
 
-    def score(self, users: IdColumn, items: IdColumn, fallback: bool) -> dict[str, np.ndarray]:
+    def score(
+        self, users: IdColumn, items: IdColumn, fallback: bool, context: pd.DataFrame
+    ) -> dict[str, np.ndarray]:
         """The column ``score``, and on request the column ``fallback``."""
         user, item = self._rows("user", users, fallback), self._rows("item", items, fallback)
-        scores = gathered_dot(
-            self.user_vectors, self.item_vectors, *map(self._on_device, (user, item))
-        )
-        columns = {"score": scores.numpy(force=True)}
+        rows = self._on_device(user), self._on_device(item)
+        scores = gathered_dot(self.user_vectors, self.item_vectors, *rows)
+        if self.context:
+            scores += self.context(*rows, context)
+        columns = {"score": self._served(scores)}
         if fallback:
             columns["fallback"] = (user == len(self.user_vectors) - 1) | (
                 item == len(self.item_vectors) - 1
             )
         return columns
+
+    def has_seen(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return among(pair_keys(users, items), self.seen_keys)
+
+    @cached_property
+    def seen_keys(self) -> np.ndarray:
+        return pair_keys(
+            self.seen.row_of_pair.numpy(force=True), self.seen.columns.numpy(force=True)
+        )
+
+    def _served(self, scores: Tensor) -> np.ndarray:
+        return (self.response.rating(scores) if self.response else scores).numpy(force=True)
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         def frame(ids: Ids, vectors: Tensor, name: str) -> pd.DataFrame:

@@ -1,8 +1,12 @@
 """What every solver has in common."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
 from torch import nn
 
-from xfer_rec.objective import Block, Objective
+from xfer_rec.objective import Block, Objective, Quadratic
 
 
 class Solver(nn.Module):
@@ -11,6 +15,16 @@ class Solver(nn.Module):
     def __init__(self, solve: Block) -> None:
         super().__init__()
         self.block = solve
+
+    @contextmanager
+    def forms(self, objective: Objective) -> Iterator[list[Quadratic] | None]:
+        """All terms' forms in the block, or None if a term has none."""
+        try:
+            with torch.no_grad():
+                found = [term.quadratic(self.block) for term in objective.terms_of(self.block)]
+                yield None if None in found else [form for forms in found for form in forms or []]
+        finally:
+            self.block.value.requires_grad_(False)
 
     def suits(self, objective: Objective) -> bool:
         """Whether this method can solve its block. If not, the gradient solver takes its place."""

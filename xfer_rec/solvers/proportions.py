@@ -23,22 +23,25 @@ class Proportions(Solver):
     def step(self, objective: Objective, epoch: int) -> None:
         bound, theta = self._bound(objective), self.block()
         assert bound is not None
-        counts, ridge = bound
+        counts, weight, centre = bound
         for rows in row_batches(len(theta), 16 * theta.shape[1], theta.device):
-            centre = 0.0 if ridge.centre is None else ridge.centre[rows]
-            theta[rows] = anchored_proportions(counts[rows], ridge.weight, centre, theta[rows])
+            near = 0.0 if centre is None else centre[rows]
+            theta[rows] = anchored_proportions(counts[rows], weight, near, theta[rows])
 
-    def _bound(self, objective: Objective) -> tuple[Tensor, Ridge] | None:
+    def _bound(self, objective: Objective) -> tuple[Tensor, float, Tensor | None] | None:
         counts, ridges = [], []
         for term in objective.terms_of(self.block):
-            if (found := term.pseudo_counts(self.block)) is not None:
+            found = term.pseudo_counts(self.block)
+            forms = term.quadratic(self.block) if found is None else None
+            self.block.value.requires_grad_(False)
+            if found is not None:
                 counts.append(found)
                 continue
-            forms = term.quadratic(self.block)
             if forms is None or not all(isinstance(form, Ridge) for form in forms):
                 return None
             ridges += [form for form in forms if isinstance(form, Ridge)]
-        return (sum(counts[1:], counts[0]), Ridge.total(ridges)) if counts else None
+        ridge = Ridge.total(ridges)
+        return (sum(counts[1:], counts[0]), *ridge) if counts and ridge else None
 
 
 def anchored_proportions(
@@ -48,6 +51,8 @@ def anchored_proportions(
 
     Each θ_k is the root of a quadratic in the row's multiplier, which Newton's method finds.
     """
+    if not weight:
+        return counts / counts.sum(1, keepdim=True)
     pull = weight * centre
     multiplier = (counts + guess * (pull - weight * guess)).sum(1, keepdim=True)
     spread = (4 * weight * counts).sqrt_()

@@ -2,12 +2,13 @@
 
 import json
 import zipfile
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -16,17 +17,20 @@ from xfer_rec import __version__
 from xfer_rec.data.ids import Ids
 from xfer_rec.errors import InputError
 from xfer_rec.kernels import Pairs
+from xfer_rec.response import Response
 from xfer_rec.storage import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ServedDomain(NamedTuple):
-    """A domain's ids, and the pairs that training saw in it."""
+    """A domain's ids, the pairs that training saw in it, and the rows of the items to rank."""
 
     users: Ids
     items: Ids
     seen: Pairs
+    candidates: np.ndarray
+    response: Response | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,7 @@ class Checkpoint:
     fingerprint: str
     history: list[float]
     fit_seconds: float
+    context: dict[str, Any] | None
 
     def write(self, path: str | PathLike[str]) -> None:
         content = {field.name: getattr(self, field.name) for field in fields(self)} | {
@@ -63,12 +68,14 @@ class Checkpoint:
         content = _load(path)
         if not isinstance(content, dict) or "xfer_rec_version" not in content:
             raise InputError(f"{path} is not an xfer-rec checkpoint.")
-        if content.get("format_version") != FORMAT_VERSION:
+        if content.get("format_version") not in range(1, FORMAT_VERSION + 1):
             raise InputError(
                 f"{path} has format version {content.get('format_version')}, and this release "
-                f"reads version {FORMAT_VERSION}. Upgrade xfer-rec."
+                f"reads up to {FORMAT_VERSION}. Upgrade xfer-rec."
             )
         try:
+            if content["format_version"] == 1:
+                _upgrade_from_1(content)
             items, words = len(content["item_vectors"]), content["vocabulary"]
             content["domains"] = {
                 name: _unpack_domain(domain, items) for name, domain in content["domains"].items()
@@ -109,6 +116,13 @@ def _load(path: Path) -> Any:
     raise InputError(f"{path} is damaged, or is not an xfer-rec checkpoint.")
 
 
+def _upgrade_from_1(content: dict[str, Any]) -> None:
+    """Version 1 had only models that rank, all of a domain's items, without context."""
+    content["context"] = None
+    for domain in content["domains"].values():
+        domain |= {"candidates": domain["items"]["rows"], "response": None}
+
+
 def _pack_domain(domain: ServedDomain) -> dict[str, Any]:
     def pack(ids: Ids) -> dict[str, Any]:
         return {
@@ -118,7 +132,13 @@ def _pack_domain(domain: ServedDomain) -> dict[str, Any]:
         }
 
     seen = {"offsets": domain.seen.offsets, "columns": domain.seen.columns.int()}
-    return {"users": pack(domain.users), "items": pack(domain.items), "seen": seen}
+    return {
+        "users": pack(domain.users),
+        "items": pack(domain.items),
+        "seen": seen,
+        "candidates": torch.from_numpy(domain.candidates),
+        "response": domain.response and asdict(domain.response),
+    }
 
 
 def _unpack_domain(packed: dict[str, Any], items: int) -> ServedDomain:
@@ -126,7 +146,14 @@ def _unpack_domain(packed: dict[str, Any], items: int) -> ServedDomain:
         return Ids(_unpack_text(ids["text"]), ids["rows"].numpy(), ids["dtype"])
 
     seen = Pairs(packed["seen"]["offsets"], packed["seen"]["columns"].long(), items)
-    return ServedDomain(unpack(packed["users"]), unpack(packed["items"]), seen)
+    response = packed["response"] and Response(**packed["response"])
+    return ServedDomain(
+        unpack(packed["users"]),
+        unpack(packed["items"]),
+        seen,
+        packed["candidates"].numpy(),
+        response,
+    )
 
 
 def _pack_text(text: pd.Index) -> str:

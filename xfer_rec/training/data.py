@@ -7,6 +7,8 @@ import torch
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.inputs import input_name, inputs_of, pairs_of
+from xfer_rec.kernels import Pairs
+from xfer_rec.response import Response
 from xfer_rec.training.checkpoint import ServedDomain
 
 
@@ -27,18 +29,20 @@ class TransferData(pl.LightningDataModule):
     def fingerprint(self) -> str:
         return self.data.fingerprint()
 
-    @cached_property
-    def domains(self) -> dict[str, ServedDomain]:
-        """Seen pairs include the ratings below the threshold."""
-        cpu = torch.device("cpu")
+    def served_domains(self, responses: dict[str, Response | None]) -> dict[str, ServedDomain]:
+        """The domains whose inputs have an entry in ``responses``."""
         return {
             name: ServedDomain(
-                domain.users, domain.items, pairs_of(domain.feedback, self.data.shape, cpu)
+                domain.users, domain.items, self._seen[name], domain.candidates, responses[key]
             )
             for name, domain in self.data.domains.items()
+            if (key := input_name(name)) in responses
         }
 
-    def served_domains(self, used_inputs: set[str]) -> dict[str, ServedDomain]:
+    @cached_property
+    def _seen(self) -> dict[str, Pairs]:
+        """Ratings below the threshold count as seen too."""
         return {
-            name: found for name, found in self.domains.items() if input_name(name) in used_inputs
+            name: pairs_of(domain.feedback, self.data.shape, torch.device("cpu"))
+            for name, domain in self.data.domains.items()
         }

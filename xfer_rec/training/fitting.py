@@ -4,8 +4,9 @@ import logging
 import signal
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,11 +20,12 @@ from xfer_rec.kernels import choose_device
 from xfer_rec.knowledge import KnowledgeCache
 from xfer_rec.progress import progress
 from xfer_rec.recipe import Recipe
-from xfer_rec.settings import Weight, checked, inside, read_defaults, refuse_unknown
+from xfer_rec.settings import Count, Weight, checked, inside, read_defaults, refuse_unknown
 from xfer_rec.storage import Interval
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
 from xfer_rec.training.module import TransferModule
+from xfer_rec.training.stopping import KeepTheBest
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class Fit:
         path: Path | None,
         cache: Path | None,
         resumed: Checkpoint | None,
+        error: Callable[[Checkpoint], float] | None,
     ) -> None:
         defaults = read_defaults("trainer", "auto")
         settings = {**defaults, **trainer}
@@ -56,14 +59,22 @@ class Fit:
                     "devices", "a fit runs on one device. CUDA_VISIBLE_DEVICES picks it."
                 )
             seconds = checked("checkpoint_seconds", settings["checkpoint_seconds"], Weight)
+            patience = checked("patience", settings["patience"], Count | None)
+            if patience and error is None:
+                raise SettingError(
+                    "patience", "early stopping needs a validation part: split.validation=0.1."
+                )
+        self.stopping = KeepTheBest(error, patience) if error and patience else None
         self.device, self.path = choose_device(kind), path
         self.data = TransferData(data, self.device)
         self.module = TransferModule(
             recipe, self.data, seed, KnowledgeCache(cache, seconds), resumed
         )
         options = {key: settings[key] for key in _LIGHTNING_OPTIONS if key in settings}
+        own: list[pl.Callback] = [self.stopping] if self.stopping else []
+        own += [_TimedCheckpoint(path, seconds, self._checkpoint)] if path else []
         with _as_a_library():
-            self.trainer = self._trainer(options, [_TimedCheckpoint(path, seconds)] if path else [])
+            self.trainer = self._trainer(options, own)
 
     def run(self) -> Checkpoint:
         """Train, and keep a checkpoint at ``path`` on the way and at the end."""
@@ -72,15 +83,21 @@ class Fit:
             log.info("%s does not read %s.", self.module.recipe.name, " or ".join(unused))
         with _as_a_library():
             self.trainer.fit(self.module, datamodule=self.data)
-        checkpoint = self.module.checkpoint()
+        checkpoint = self._checkpoint()
         if self.path:
             checkpoint.write(self.path)
         return checkpoint
 
-    def _trainer(self, given: dict[str, Any], saving: list[pl.Callback]) -> pl.Trainer:
+    def _checkpoint(self) -> Checkpoint:
+        latest = self.module.checkpoint()
+        if self.stopping and self.stopping.best:
+            return replace(self.stopping.best, fit_seconds=latest.fit_seconds)
+        return latest
+
+    def _trainer(self, given: dict[str, Any], own: list[pl.Callback]) -> pl.Trainer:
         with inside("trainer"):
             callbacks = checked("callbacks", given.get("callbacks", []), list[pl.Callback])
-        options = {"logger": False, **given, "callbacks": [_ProgressBar(), *callbacks, *saving]}
+        options = {"logger": False, **given, "callbacks": [_ProgressBar(), *callbacks, *own]}
         try:
             return pl.Trainer(
                 accelerator=self.device.type,
@@ -100,12 +117,12 @@ class Fit:
 class _TimedCheckpoint(pl.Callback):
     """Lightning's own counts optimiser steps, and its write is not atomic across file systems."""
 
-    def __init__(self, path: Path, seconds: float) -> None:
-        self.path, self.interval = path, Interval(seconds)
+    def __init__(self, path: Path, seconds: float, checkpoint: Callable[[], Checkpoint]) -> None:
+        self.path, self.interval, self.checkpoint = path, Interval(seconds), checkpoint
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
         if self.interval.has_passed() or trainer.received_sigterm:
-            module.checkpoint().write(self.path)
+            self.checkpoint().write(self.path)
 
 
 class _ProgressBar(pl.Callback):

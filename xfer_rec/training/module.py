@@ -10,12 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from xfer_rec.errors import InputError, SettingError
+from xfer_rec.inputs import Contexts
 from xfer_rec.knowledge import Knowledge, KnowledgeCache
 from xfer_rec.objective import Objective
-from xfer_rec.parts import build
+from xfer_rec.parts import build, construct
 from xfer_rec.recipe import Recipe
 from xfer_rec.settings import Count, checked, inside
 from xfer_rec.solvers import Gradient, Solver
+from xfer_rec.training.averaging import PosteriorMean
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
 
@@ -39,10 +41,13 @@ class TransferModule(pl.LightningModule):
         # A user's part may draw its initial parameters, which the seed must then decide.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.objective = Objective(recipe, data.inputs)
+            self.objective = Objective(recipe, data.inputs, seed)
         with recipe.naming_settings():
             self.epochs = checked("epochs", recipe.config.get("epochs", 1), Count)
             self.plan = self._plan()
+            with inside("average"):
+                never = {"after": self.epochs, "rank": 1}
+                self.average = construct(PosteriorMean, recipe.config.get("average") or never, {})
         self.resumed = resumed
         self.history = list(resumed.history) if resumed else []
         if resumed:
@@ -52,8 +57,9 @@ class TransferModule(pl.LightningModule):
         self._began = time.perf_counter() - (self.resumed.fit_seconds if self.resumed else 0)
         if self.resumed:
             self._restore_objective(self.resumed)
+            _add_buffers(self.average, self._resumed_tensors("average"))
         else:
-            self.objective.start(self.seed, self.cache)
+            self.objective.start(self.cache)
         for index, solver in enumerate(self.plan):
             solver.block.assign(solver.block().clone())  # it may share its start with knowledge
             if not solver.suits(self.objective):
@@ -70,6 +76,11 @@ class TransferModule(pl.LightningModule):
             with torch.no_grad():
                 for solver in self.plan:
                     solver.step(self.objective, epoch)
+                for term in self.objective.terms.values():
+                    term.reestimate()
+                self.average.add(
+                    self.objective.served.rule, self.objective.served.data.pairs, epoch
+                )
                 value = float(self.objective())
         except torch.linalg.LinAlgError:
             value = math.nan
@@ -96,15 +107,20 @@ class TransferModule(pl.LightningModule):
             return copies[key]
 
         with torch.no_grad():
-            users, items = self.objective.served.rule.vectors()
+            users, items, effects = self.average.served(self.objective.served.rule)
         corpus = self.data.data.corpus
         reads_text = corpus is not None and "item_text" in self.objective.used_inputs
+        context: dict[str, Any] = {name: on_cpu(table) for name, table in effects.items()}
+        if context and isinstance(occasions := self.data.inputs["context"], Contexts):
+            context["labels"] = occasions.labels
+        responses = {name: loss.response for name, loss in self.objective.served_losses().items()}
         return Checkpoint(
+            context=context or None,
             hyper_parameters={"model": self.recipe.config, "seed": self.seed},
             state_dict={name: on_cpu(tensor) for name, tensor in self._tensors().items()},
             user_vectors=on_cpu(users),
             item_vectors=on_cpu(items),
-            domains=self.data.served_domains(self.objective.used_inputs | {"interactions"}),
+            domains=self.data.served_domains(responses),
             vocabulary=corpus.vocabulary if corpus and reads_text else None,
             threshold=self.data.data.target.threshold,
             fingerprint=self.data.fingerprint,
@@ -129,6 +145,7 @@ class TransferModule(pl.LightningModule):
     def _tensors(self) -> dict[str, Tensor]:
         """Each tensor once, under the first part that holds it: its owner."""
         parts = self.objective.parts | {f"plan.{n}": solver for n, solver in enumerate(self.plan)}
+        parts["average"] = self.average
         owned: dict[Tensor, str] = {}
         for prefix, part in parts.items():
             for name, tensor in part.state_dict(keep_vars=True).items():
@@ -154,7 +171,9 @@ class TransferModule(pl.LightningModule):
             {**self.recipe.config, "seed": self.seed},
         )
         changed = [
-            key for key in {**then, **now} if key != "epochs" and then.get(key) != now.get(key)
+            key
+            for key in {**then, **now}
+            if key not in ("epochs", "about", "needs") and then.get(key) != now.get(key)
         ]
         if changed:
             key = min(

@@ -1,0 +1,4 @@
+# Hold out the latest pairs.
+defaults: [none, _self_]
+name: temporal
+test: 0.2

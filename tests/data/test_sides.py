@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics.pairwise import cosine_similarity
+from support import pair_set, saves
+from worlds import clustered, latent, latent_frames
+
+from xfer_rec import Dataset, InputError, Recommender
+from xfer_rec.inputs import inputs_of
+from xfer_rec.knowledge import codebook, relations, tables
+from xfer_rec.knowledge.cache import Snapshots
+
+RATED = saves(("ann", "a", 5), ("ann", "b", 1), ("bob", "b", 3), ("cy", "c", 2))
+
+
+def edges(*rows):
+    return saves(*rows, columns=("source", "target", "weight"))
+
+
+def test_features_are_scaled_numbers_or_repeated_values():
+    features = {
+        "user_id": ["cy", "bob", "ann"],
+        "age": [20, None, 60],
+        "likes": ["Jazz|folk", ["jazz"], "folk"],
+        "name": list("xyz"),
+    }
+    matrix = Dataset(RATED, user_features=pd.DataFrame(features)).matrices["user_features"]
+    assert matrix.values.toarray().tolist() == [[1, 1, 0], [0.5, 0, 1], [0, 1, 1]]
+    assert matrix.fields.tolist() == [0, 1, 1]
+
+
+def test_edges_keep_their_ends_in_every_fold_with_a_user_only_in_the_graph():
+    data = Dataset(
+        RATED,
+        user_graph=edges(("abe", "cy", 2), ("cy", "ann", 1), ("cy", "ann", 3), ("bob", "bob", 1)),
+    )
+    for fold in range(2):
+        train, _ = data.split("kfold", folds=2, fold=fold)
+        graph, users = train.matrices["user_graph"].values.tocoo(), train.target.users
+        found = zip(users.at(graph.row), users.at(graph.col), graph.data, strict=True)
+        assert set(found) == {("abe", "cy", 2), ("cy", "ann", 3)}
+
+
+def test_only_text_and_features_make_candidates():
+    new = pd.DataFrame({"item_id": ["a", "new"], "kind": "x"})
+    data = Dataset(
+        RATED, item_features=new, feedback={"views": saves(("ann", "a"), ("ann", "viewed"))}
+    )
+    model = Recommender("cmf", factors=2).fit(data)
+    assert set(model.recommend("cy")["item_id"]) == {"a", "b", "new"}
+    assert len(model.recommend("cy", items="viewed")) == 1
+
+
+def test_a_context_keeps_ratings_apart_and_a_pair_on_one_side():
+    rows = pd.concat(
+        [RATED.assign(Time="Weekend"), RATED.assign(Time="weekday"), RATED.assign(Time="WEEKEND")]
+    )
+    data = Dataset(rows)
+    assert (len(data), data.summary()["duplicates"], len(Dataset(rows, context=[]))) == (8, 4, 4)
+    train, test = data.split("ratings", test=0.5)
+    assert pair_set(train.interactions).isdisjoint(pair_set(test.interactions))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"user_graph": edges(("x", "y"))}, r"No user id in the user_graph frame \('x', 'y'\)"),
+        ({"user_graph": edges(("ann", "bob", -1))}, "a weight of 0 or more"),
+        ({"user_graph": edges(("ann", "ann"))}, "no edge"),
+        ({"tags": saves(("ann", "a"))}, "no tag column"),
+        ({"feedback": {"views": saves(("ann", "zzz"))}}, "No item id"),
+        ({"intervals": saves(("ann", "a")).assign(low=4, high=2)}, "not below low"),
+        ({"context": ["mood"]}, "no column 'mood'"),
+    ],
+)
+def test_bad_side_inputs_are_refused(inputs, message):
+    with pytest.raises(InputError, match=message):
+        Dataset(RATED, **inputs)
+
+
+def test_cold_users_are_drawn_from_those_with_auxiliary_data():
+    frames = latent_frames(0)
+    books = frames["domains"]["books"].query("user_id < 50")
+    train, test = Dataset(frames["interactions"], domains={"books": books}).split("cold_users")
+    users = set(test.interactions["user_id"])
+    assert (len(users), max(users) < 50, users & set(train.interactions["user_id"])) == (
+        10,
+        True,
+        set(),
+    )
+
+
+def test_the_temporal_split_holds_out_the_latest():
+    dated = RATED.assign(date=["2024-03-01", "2023-01-01", "2024-02-01", "2020-01-01"])
+    _, validation, test = Dataset(dated).split("temporal", test=0.25, validation=0.25)
+    assert (pair_set(test.interactions), pair_set(validation.interactions)) == (
+        {("ann", "a")},
+        {("bob", "b")},
+    )
+    with pytest.raises(InputError, match="needs a timestamp"):
+        Dataset(RATED).split("temporal")
+
+
+@pytest.mark.parametrize("unit", ["pairs", "items", "users"])
+def test_the_folds_divide_the_data(unit):
+    folds = [
+        pair_set(latent().split("kfold", of=unit, fold=fold)[1].interactions) for fold in range(5)
+    ]
+    assert sum(map(len, folds)) == len(set.union(*folds)) == len(latent())
+
+
+def test_keep_thins_the_training_part_alone():
+    (whole, test), (thin, same_test) = (latent().split("ratings", keep=keep) for keep in (None, 8))
+    counts = [part.interactions["user_id"].value_counts().sort_index() for part in (whole, thin)]
+    assert counts[0].clip(upper=8).equals(counts[1])
+    assert test.interactions.equals(same_test.interactions)
+
+
+def test_a_null_keeps_the_target_and_the_shape_of_the_rest():
+    data, null = latent(), latent().shuffled()
+    assert null.interactions.equals(data.interactions)
+    assert null.summary() == data.summary()
+    assert all(
+        (null.matrices[name].values != matrix.values).nnz for name, matrix in data.matrices.items()
+    )
+
+
+def test_singular_vectors_span_numpys(device):
+    inputs = inputs_of(latent(), device)
+    side = relations.profile([inputs["user_features"]], inputs["interactions"], "users")
+    found = (
+        tables.SingularVectors(side, 3, inputs["interactions"])
+        .fit(0, Snapshots())["table"]
+        .cpu()
+        .numpy()
+    )
+    expected = np.linalg.svd(side.to_scipy().toarray())[0][:, :3]
+    np.testing.assert_allclose(np.abs(found.T @ expected) / 150**0.5, np.eye(3), atol=1e-3)
+
+
+def test_similarity_is_the_cosine_of_tf_idf_vectors(device):
+    tags = inputs_of(latent(), device)["user_tags"]
+    counts = tags.to_scipy().toarray()
+    expected = cosine_similarity(np.log1p(counts) * np.log1p(150 / (counts > 0).sum(0))) - np.eye(
+        150
+    )
+    np.testing.assert_allclose(
+        relations.similarity(tags, 150).to_scipy().toarray(), expected, atol=1e-5
+    )
+
+
+def test_the_codebook_explains_its_source():
+    source = inputs_of(clustered(0), torch.device("cpu"))["domains.films"]
+    means = codebook.Codebook([source], 4).fit(0, Snapshots())["means"]
+    assert means.square().mean() > 0.7  # of the standardised ratings' variance of 1

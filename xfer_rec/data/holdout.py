@@ -1,0 +1,91 @@
+"""The units in which feedback is held out: pairs, items, users or the latest pairs."""
+
+import numpy as np
+import pandas as pd
+
+from xfer_rec.data.dataset import Dataset
+from xfer_rec.data.feedback import pair_keys
+from xfer_rec.errors import InputError
+
+
+class Unit:
+    """Pairs. A subclass keys the rows of feedback in another way, or picks in another order."""
+
+    def keys(self, data: Dataset) -> np.ndarray:
+        return pair_keys(data.target.feedback["user"], data.target.feedback["item"])
+
+    def distinct(self, data: Dataset) -> np.ndarray:
+        """The keys that may be held out, ascending."""
+        keys = np.sort(self.keys(data), kind="stable")
+        return keys[np.diff(keys, prepend=-1) != 0]
+
+    def in_order(self, data: Dataset, rng: np.random.Generator) -> np.ndarray:
+        keys = self.distinct(data)
+        ordered = np.empty_like(keys)
+        ordered[rng.permutation(len(keys))] = keys
+        return ordered
+
+    def count(self, share: float, data: Dataset) -> int:
+        return max(round(share * len(self.distinct(data))), 1)
+
+    def draw(self, data: Dataset, count: int, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
+        return self.hold_out(data, self.in_order(data, rng)[:count])
+
+    def hold_out(self, data: Dataset, keys: np.ndarray) -> tuple[Dataset, Dataset]:
+        feedback, held = data.target.feedback, pd.Series(self.keys(data)).isin(keys).to_numpy()
+        train, test = data.with_feedback(feedback[~held]), data.with_feedback(feedback[held])
+        test.is_split_part = True
+        return train, test
+
+
+class _Items(Unit):
+    def keys(self, data: Dataset) -> np.ndarray:
+        return data.target.feedback["item"].to_numpy()
+
+    def in_order(self, data: Dataset, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(self.distinct(data))
+
+    def hold_out(self, data: Dataset, keys: np.ndarray) -> tuple[Dataset, Dataset]:
+        train, test = super().hold_out(data, keys)
+        test.candidates = np.sort(keys)
+        return train, test
+
+
+class _Users(Unit):
+    def keys(self, data: Dataset) -> np.ndarray:
+        return data.target.feedback["user"].to_numpy()
+
+    def distinct(self, data: Dataset) -> np.ndarray:
+        """The users of whom the auxiliary data knows something, or if it knows none, all."""
+        users = super().distinct(data)
+        frames = [
+            domain.feedback for domain in [*data.domains.values(), *data.feedback.values()][1:]
+        ]
+        known = [frame["user"] for frame in [*frames, data.intervals] if frame is not None]
+        known += [
+            matrix.values.nonzero()[0]
+            for matrix in data.matrices.values()
+            if matrix.side == "users"
+        ]
+        shared = users[np.isin(users, np.concatenate([[-1], *known]))]
+        return shared if len(shared) else users
+
+
+class _Latest(Unit):
+    def in_order(self, data: Dataset, rng: np.random.Generator) -> np.ndarray:
+        if "time" not in data.target.feedback:
+            raise InputError(
+                data.target.time_problem or "The temporal split needs a timestamp column."
+            )
+        # A pair dates from its first row, so that no test row is older than a training pair.
+        times = data.target.feedback["time"].groupby(self.keys(data)).min()
+        return times.index.to_numpy()[np.lexsort((rng.random(len(times)), -times.to_numpy()))]
+
+
+PAIRS, ITEMS, USERS, LATEST = Unit(), _Items(), _Users(), _Latest()
+
+
+def keep_per_user(data: Dataset, count: int, rng: np.random.Generator) -> Dataset:
+    """At most ``count`` of each user's pairs, at random."""
+    keys = pd.Series(PAIRS.in_order(data, rng))
+    return PAIRS.hold_out(data, keys[keys.groupby(keys // 2**32).cumcount() >= count].to_numpy())[0]

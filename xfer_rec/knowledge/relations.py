@@ -1,0 +1,113 @@
+"""Relations that are derived from the inputs: stacked profiles and reweighted graphs."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from xfer_rec.data.text import canonical
+from xfer_rec.inputs import Feedback, Relation
+from xfer_rec.kernels import row_batches
+from xfer_rec.knowledge.seeding import transposed_dense, unit_tf_idf
+from xfer_rec.parts import register
+from xfer_rec.settings import Count, Weight
+
+
+@register("profile")
+def profile(
+    data: list[Relation],
+    like: Feedback,
+    side: Literal["users", "items"],
+    histories: Literal["pattern", "ratings", "shares"] = "pattern",
+    weight: Weight = 1.0,
+) -> Relation:
+    """The inputs side by side, times ``weight``, with a row for each user or item of ``like``.
+
+    Other feedback enters as ones, as its ratings over the top rating, or as those divided by
+    their number in the row, which is the encoding of Loni et al. for factorisation machines.
+    """
+    blocks = [sparse.csr_array((like.pairs.shape[side == "items"], 0), dtype=np.float32)]
+    fields = [np.zeros(0, np.int64)]
+    for relation in data if weight else []:
+        matrix = (
+            _history(relation, side, histories)
+            if isinstance(relation, Feedback)
+            else relation.to_scipy(side)
+        )
+        own = (
+            np.zeros(matrix.shape[1], np.int64)
+            if relation.fields is None
+            else relation.fields.numpy(force=True)
+        )
+        used = np.unique(matrix.indices)
+        blocks.append(matrix[:, used])
+        fields.append(own[used] + np.concatenate(fields).max(initial=-1) + 1)
+    device, stacked = like.pairs.device, canonical(weight * sparse.hstack(blocks))
+    return Relation.from_scipy(
+        stacked,
+        device,
+        sides=(side, None),
+        fields=torch.tensor(np.concatenate(fields), device=device),
+    )
+
+
+@register("occasions")
+def occasions(data: list[Relation], like: Feedback, weight: Weight = 1.0) -> Relation:
+    """The contexts of the target's ratings, or an empty relation if it has none."""
+    if data and weight:
+        return data[0]
+    return Relation.from_scipy(sparse.csr_array((1, 0)), like.pairs.device)
+
+
+@register("trust")
+def trust(data: Relation) -> Relation:
+    """SoRec's weights: an edge counts more into a popular user, and less out of a lavish one."""
+    pairs = data.pairs
+    into, out_of = (
+        pairs.transposed[0].row_lengths[pairs.columns],
+        pairs.row_lengths[pairs.row_of_pair],
+    )
+    return data.with_values(data.values / data.values.max() * (into / (into + out_of)).sqrt())
+
+
+@register("row_shares")
+def row_shares(data: Relation) -> Relation:
+    """Each row scaled to sum to 1."""
+    return data.with_values(data.values / data.pairs.row_sums(data.values)[data.pairs.row_of_pair])
+
+
+@register("similarity")
+def similarity(data: Relation, neighbours: Count) -> Relation:
+    """The cosines of the rows' tf-idf vectors: each row's largest, made symmetric."""
+    pairs, weights, edges = data.pairs, unit_tf_idf(data), []
+    size, filled = pairs.shape[0], pairs.filled_rows
+    for batch in row_batches(len(filled), max(pairs.shape), pairs.device):
+        rows = filled[batch]
+        chosen, positions = pairs.take_rows(rows)
+        cosines = pairs.rows(weights, transposed_dense(chosen, weights[positions], len(rows))).T
+        values, nearest = cosines.scatter(1, rows[:, None], 0.0).topk(min(neighbours, size))
+        edges.append(
+            (values.flatten(), rows[:, None].expand_as(nearest).flatten(), nearest.flatten())
+        )
+    found, sources, targets = (
+        torch.cat(column).numpy(force=True) for column in zip(*edges, strict=True)
+    )
+    graph = sparse.csr_array((found, (sources, targets)), (size, size))
+    return Relation.from_scipy(
+        canonical(graph.maximum(graph.T)), pairs.device, sides=(data.sides[0], data.sides[0])
+    )
+
+
+def _history(feedback: Feedback, side: str, kind: str) -> sparse.csr_array:
+    ratings = None if kind == "pattern" else feedback.ratings
+    if ratings is None:
+        matrix = feedback.with_values(torch.ones_like(feedback.values)).to_scipy(side)
+    else:
+        matrix = ratings.with_values(
+            ratings.values / ratings.values.abs().max().clamp_min(1e-12)
+        ).to_scipy(side)
+    if kind == "shares":
+        lengths = np.diff(matrix.indptr)
+        matrix.data /= np.repeat(lengths, lengths)
+    return matrix

@@ -1,0 +1,41 @@
+"""What the occasion adds to a pair's score."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from xfer_rec.kernels import gathered_dot
+
+
+class ContextEffects:
+    """``labels`` are the (column, value) pairs that training saw, and x marks those of a row.
+
+    The score gains x · users[u] + x · items[i] + x' among x. Any other value is no context.
+    """
+
+    def __init__(self, stored: dict[str, Any], device: torch.device) -> None:
+        self.labels, self.among = stored["labels"], stored["among"].to(device)
+        tables = (stored[side].to(device) for side in ("users", "items"))
+        self.users, self.items = (
+            torch.cat([table, table.mean(0, keepdim=True)]) for table in tables
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for column, _ in self.labels))
+
+    def __call__(self, users: Tensor, items: Tensor, context: pd.DataFrame) -> Tensor | float:
+        if not (columns := [name for name in self.columns if name in context]) or context.empty:
+            return 0.0
+        occasion, distinct = pd.MultiIndex.from_frame(context[columns].astype("str")).factorize()
+        distinct = distinct.to_frame(index=False, name=columns).reindex(columns=self.columns)
+        marks = np.stack([distinct[column] == value for column, value in self.labels], 1)
+        x, rows = (
+            torch.tensor(marks, device=users.device).float(),
+            torch.tensor(occasion, device=users.device),
+        )
+        own = gathered_dot(self.users, x, users, rows) + gathered_dot(self.items, x, items, rows)
+        return own + (x @ self.among * x).sum(1)[rows]
