@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from support import scores_of
+from worlds import latent
 
 from xfer_rec import Recommender
 from xfer_rec.cli import main
@@ -52,6 +54,17 @@ def test_the_recipe(in_tmp, shop):
     expected = Recommender("ctr_lda", factors=12).fit(shop).history[-1]
     assert Recommender("model/mine.yaml").fit(shop).history[-1] == pytest.approx(expected, rel=0.01)
     assert main(["train", "model=mine", "--config-dir", ".", "output=run"]) == 0
+
+
+def test_the_hybrid_uses_all_three_sources(in_tmp):
+    Path("hybrid.yaml").write_text(examples("docs/extending.md", "yaml")[1])
+    data = latent(0, "item_text", "user_graph", "domains")
+
+    def scores(**settings):
+        return scores_of(Recommender("hybrid.yaml", factors=4, sweeps=5, **settings).fit(data))
+
+    for weight in ("social_weight", "source_weight", "offset_penalty"):
+        assert (scores() - scores(**{weight: 0.01})).abs().max(axis=None) > 0.01
 
 
 def test_the_readme(in_tmp, frames):

@@ -18,6 +18,6 @@ terms:
   user_prior: {part: prior, block: U}
   item_prior: {part: prior, block: V}
 plan:
-  - {solve: U, by: sample}
-  - {solve: V, by: sample}
+  - {solve: U, by: sample, steps: 5, relaxation: 1.6}
+  - {solve: V, by: sample, steps: 5, relaxation: 1.6}
 average: {after: "${model.burn_in}", rank: "${model.mean_rank}"}

@@ -31,7 +31,7 @@ terms:
   user_weight_prior: {part: prior, block: Wu, start: 300}
   item_weight_prior: {part: prior, block: Wi, start: 300}
 plan:
-  - {solve: U, by: sample}
-  - {solve: V, by: sample}
-  - {solve: Wu, by: sample}
-  - {solve: Wi, by: sample}
+  - {solve: U, by: sample, steps: 5, relaxation: 1.6}
+  - {solve: V, by: sample, steps: 5, relaxation: 1.6}
+  - {solve: Wu, by: sample, relaxation: 1.6}
+  - {solve: Wi, by: sample, relaxation: 1.6}

@@ -4,7 +4,6 @@ name: fm
 about: {summary: Factorisation machine, style: integrative, strategy: rule, plain: bayesian_mf, weight: feature_weight, shuffle: ids}
 
 factors: 16
-epochs: 120
 
 relations:
   occasions: {part: occasions, like: interactions, weight: "${model.feature_weight}", data: [context]}
@@ -24,8 +23,8 @@ terms:
   item_feature_prior: {part: prior, block: Q, fields: item_side, start: 1000}
   context_prior: {part: prior, block: C, fields: occasions, start: 1000}
 plan:
-  - {solve: U, by: sample}
-  - {solve: V, by: sample}
-  - {solve: P, by: sample}
-  - {solve: Q, by: sample}
-  - {solve: C, by: sample}
+  - {solve: U, by: sample, steps: 5, relaxation: 1.6}
+  - {solve: V, by: sample, steps: 5, relaxation: 1.6}
+  - {solve: P, by: sample, relaxation: 1.6}
+  - {solve: Q, by: sample, relaxation: 1.6}
+  - {solve: C, by: sample, relaxation: 1.6}

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from timing import median_seconds
+from worlds import latent
 
 from xfer_rec import Dataset, InputError, Recommender
 from xfer_rec.cli.display import show_table
@@ -28,9 +29,9 @@ SCORE_TOLERANCE = 0.01
 
 def comparisons(device: torch.device) -> Iterator[tuple[str, float]]:
     """Each model's distance from its CPU scores, as a share of their size."""
-    data = Dataset.named("generated", users=300, items=360)
+    data = latent()
     for name in choices("model"):
-        settings = {"factors": 12} if "factors" in Recipe.load(name).config else {}
+        settings = {"factors": 4, "epochs": 3} if "factors" in Recipe.load(name).config else {}
         scores = []
         for accelerator in ("cpu", device.type):
             model = Recommender(name, trainer={"accelerator": accelerator}, **settings).fit(data)

@@ -68,7 +68,8 @@ def row(task: str, name: str) -> str:
         verdict = "helps" if gains.mean() > 0 else "hurts"
     cells = [f"{values.mean():.3f} ± {values.std(ddof=1):.3f}" for values in (without, with_it)]
     metric = "RMSE" if "rmse" in metrics[0] else "Recall@20"
-    return f"| `{name}` | {task} | {metric} | {' | '.join(cells)} | {verdict} | {np.mean(times):.1f} s |"
+    cells = [f"`{name}`", task, metric, *cells, verdict, f"{np.mean(times):.1f} s"]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:

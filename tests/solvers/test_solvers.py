@@ -183,13 +183,13 @@ def test_a_rating_models_solve_equals_the_dense_solve(device, name, block, setti
     assert_close(block(), expected, atol=3e-3, rtol=3e-3)
 
 
-@pytest.mark.parametrize("task", ["rating", "ranking"])
-def test_samples_have_the_posteriors_mean_and_covariance(device, task):
+@pytest.mark.parametrize(("task", "relaxation"), [("rating", 1), ("rating", 1.6), ("ranking", 1)])
+def test_samples_have_the_posteriors_mean_and_covariance(device, task, relaxation):
     objective = started("bayesian_mf", latent(), device, factors=1, task=task)
     block, draws = objective.blocks["U"], []
     mean = dense_solution(objective, block)
     for epoch in range(40):
-        Sample(block).step(objective, epoch)
+        Sample(block, relaxation=relaxation).step(objective, epoch)
         # The gradient there is A (x - mean), so each row's product is chi-squared with 2 degrees.
         draws.append(((block() - mean) * gradient(objective, block)).sum(1))
     assert float(torch.stack(draws).mean()) == pytest.approx(2, abs=0.1)

@@ -93,10 +93,11 @@ class LeastSquares(Solver):
 
 @register("sample")
 class Sample(LeastSquares):
-    """A draw from the block's posterior: the same solve, with noise added to each term."""
+    """A draw from the block's posterior: the same solve, with noise added to each term.
 
-    def __init__(self, solve: Block, steps: Count = 3) -> None:
-        super().__init__(solve, steps)
+    A ``relaxation`` above 1 draws on the far side of the mean (Adler's over-relaxation). The
+    posterior stays the same, and an average needs fewer draws.
+    """
 
     def suits(self, objective: Objective) -> bool:
         with self.forms(objective) as forms:
@@ -116,9 +117,11 @@ class Sample(LeastSquares):
             if not forms:
                 return
             seeds = objective.seed, self.block.name, epoch
+            stretch = self.relaxation if epoch else 1.0
+            spread = (stretch * (2 - stretch)) ** 0.5
             noisy = (
-                form.gradient(x) + form.noise(x, (*seeds, type(form).__name__, n))
-                for n, form in enumerate(forms)
+                stretch * form.gradient(x) + spread * form.noise(x, (*seeds, index))
+                for index, form in enumerate(forms)
             )
             change = self._change(x, forms, _total(noisy))
         x += change
