@@ -155,7 +155,7 @@ def features(_: Dataset) -> Iterator[Row]:
 
 
 def _cmfrec_rmse(train: Dataset, test: Dataset) -> float:
-    """With the best of a few settings on a validation part."""
+    """With the best of four settings, without implicit features, on a validation part."""
     rows, held = train.target.feedback, test.target.feedback
     users, items = (
         train.matrices[f"{side}_features"].values.toarray() for side in ("user", "item")
