@@ -165,9 +165,16 @@ class Recommender:
         test = test if isinstance(test, Dataset) else Dataset(test)
         if test.target.threshold is None:
             test = test.with_threshold(self._fitted.threshold)
+        errors = rating_errors(server, test) if by is None else {}
+        if test.target.positives().empty:
+            if not errors:
+                raise InputError(
+                    f"No test rating reaches the threshold of {test.target.threshold}."
+                )
+            return errors
         scored = RankingTest(server, test, cutoffs(k))
         if by is None:
-            return rating_errors(server, test) | scored.means()
+            return errors | scored.means()
         return scored.by_user() if by == "user" else scored.by_activity()
 
     def vectors(self, domain: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:

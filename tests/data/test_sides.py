@@ -154,3 +154,42 @@ def test_the_codebook_explains_its_source():
     source = inputs_of(clustered(0), torch.device("cpu"))["domains.films"]
     means = codebook.Codebook([source], 4).fit(0, Snapshots())["means"]
     assert means.square().mean() > 0.7  # of the standardised ratings' variance of 1
+
+
+def test_ids_and_the_rating_in_other_words_are_no_context():
+    rows = latent_frames(0)["interactions"][:90]
+    junk = {
+        "stars": rows["rating"].astype(str) + " stars",
+        "liked": rows["rating"] > 3,
+        "review": rows.index,
+    }
+    assert list(Dataset(rows.assign(**junk, hour=rows.index % 2)).target.context) == ["hour"]
+
+
+def test_a_context_number_matches_however_it_is_written(caplog):
+    rows = latent_frames(0)["interactions"].assign(hour=lambda rows: rows.index % 2)
+    model = Recommender("fm", factors=2, epochs=3).fit(Dataset(rows))
+    expected = model.predict(rows)["score"]
+    assert model.predict(rows.assign(hour=rows["hour"].astype(str) + ".0"))["score"].equals(
+        expected
+    )
+    assert not model.predict(rows.assign(hour=7))["score"].equals(expected)
+    assert f"{len(rows)} rows have a context value that training never saw" in caplog.text
+
+
+def test_no_later_context_of_a_pair_trains_under_the_temporal_split():
+    rows = RATED.assign(timestamp=range(4), device="phone")
+    again = rows[:1].assign(timestamp=99, device="web")
+    train, _ = Dataset(pd.concat([rows, again])).split("temporal", test=0.25)
+    assert train.target.feedback["time"].max() == 3
+
+
+def test_features_that_tell_nothing_are_refused():
+    names = pd.DataFrame({"user_id": ["ann", "bob"], "name": ["Ann", "Bob"]})
+    with pytest.raises(InputError, match="no value that two ids share"):
+        Recommender("svdfeature").check(Dataset(RATED, user_features=names))
+
+
+def test_ratings_below_the_threshold_still_have_errors():
+    model = Recommender("mf").fit(Dataset(RATED, threshold=4))
+    assert list(model.evaluate(saves(("bob", "a", 2)))) == ["rmse", "mae"]

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 CONTEXT = "context:"
 MAX_CONTEXT_VALUES = 100
+_FEW_ROWS = 5  # below this, a pattern in a column may be chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,16 +130,26 @@ class FeedbackRows:
                     "context", f"{self.name} has no column {name!r}. {suggest(name, others)}"
                 )
             cells = pd.concat([_context_cells(table, name) for table in self.tables])
-            if (count := cells.nunique()) <= MAX_CONTEXT_VALUES:
-                contexts[CONTEXT + name] = pd.Categorical(cells)
-            elif wanted != "auto":
-                raise SettingError(
-                    "context",
-                    f"{name} has {count:,} values, above the limit of {MAX_CONTEXT_VALUES}.",
-                )
+            count = cells.nunique()
+            if wanted == "auto" and (reason := self._not_a_context(cells, count)):
+                log.info("%s: the column %s is no context, as %s.", self.name, name, reason)
+            elif count > MAX_CONTEXT_VALUES:
+                problem = f"{name} has {count:,} values, above the limit of {MAX_CONTEXT_VALUES}."
+                raise SettingError("context", problem)
             else:
-                log.info("%s: the column %s has too many values to be a context.", self.name, name)
+                contexts[CONTEXT + name] = pd.Categorical(cells)
         return contexts
+
+    def _not_a_context(self, cells: pd.Series, count: int) -> str | None:
+        """Why a further column looks like an id, a text or the rating in other words."""
+        if count > MAX_CONTEXT_VALUES or _FEW_ROWS < len(cells) == count:
+            return "it has too many values"
+        if count > 1 and len(cells) >= _FEW_ROWS * count and self._all_have("rating"):
+            ratings = pd.Series(np.concatenate([table.numbers("rating") for table in self.tables]))
+            ranges = ratings.groupby(cells.to_numpy()).agg(["min", "max"]).sort_values("min")
+            if (ranges["max"].to_numpy()[:-1] < ranges["min"].to_numpy()[1:]).all():
+                return "it gives the rating away"
+        return None
 
     def _all_have(self, column: str) -> bool:
         lacking = [table.name for table in self.tables if column not in table.frame]
@@ -173,13 +184,10 @@ def _with_named_times(table: Table) -> Table:
 
 
 def _context_cells(table: Table, column: str) -> pd.Series:
-    """As text in one letter case. An empty cell is no context."""
-    ids = IdColumn.of(
-        table.frame[column].astype("str")
-        if table.frame[column].dtype == object
-        else table.frame[column]
-    )
-    return pd.Series(pd.Index([*ids.distinct.str.casefold(), ""], dtype="str")[ids.codes])
+    """As text in one letter case, with 2.0 as 2. An empty cell is no context."""
+    codes, distinct = pd.factorize(table.frame[column].astype("str"))
+    spelt = distinct.str.casefold().str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    return pd.Series(pd.Index([*spelt, ""], dtype="str")[codes])
 
 
 def pair_keys(users: np.ndarray, items: np.ndarray) -> np.ndarray:

@@ -77,8 +77,8 @@ class _Latest(Unit):
             raise InputError(
                 data.target.time_problem or "The temporal split needs a timestamp column."
             )
-        # A pair dates from its first row, so that no test row is older than a training pair.
-        times = data.target.feedback["time"].groupby(self.keys(data)).min()
+        # A pair dates from its latest context, so that no training row is newer than the cut.
+        times = data.target.feedback["time"].groupby(self.keys(data)).max()
         return times.index.to_numpy()[np.lexsort((rng.random(len(times)), -times.to_numpy()))]
 
 

@@ -21,6 +21,8 @@ def rating_errors(server: Server, test: Dataset) -> dict[str, float]:
         theirs.items.column(rows["item"].to_numpy()),
     )
     fresh = ~server.has_seen(server.users.rows_of(users), server.items.rows_of(items))
+    if not fresh.any():
+        return {}
     predicted = server.score(users, items, True, theirs.context)["score"]
     pair = [
         torch.from_numpy(np.asarray(values, float)[fresh]) for values in (predicted, rows["rating"])

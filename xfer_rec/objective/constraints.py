@@ -47,8 +47,10 @@ class Orthonormal(Constraint):
     def __init__(self, block: Block) -> None:
         super().__init__(block)
         if block.shape[0] < block.shape[1]:
+            rows, width = block.shape
             raise InputError(
-                "{} rows cannot have {} orthogonal factors. Lower factors.".format(*block.shape)
+                f"{rows} users or items cannot have {width} orthogonal factors. "
+                f"Set factors={rows} or less."
             )
 
     def forward(self, values: Tensor) -> Tensor:

@@ -96,9 +96,12 @@ class Objective(nn.Module):
         rated = isinstance(target, Feedback) and target.ratings is not None
         for need, patterns in (self.recipe.config.get("needs") or {}).items():
             patterns = checked(f"needs.{need}", patterns or [], list[str])
-            if patterns and not (
-                matching(patterns, self.inputs) or (rated and "ratings" in patterns)
+            given = matching(patterns, self.inputs)
+            if given and all(
+                name.endswith("_features") and not len(self.inputs[name].pairs) for name in given
             ):
+                raise InputError(f"{given[0]} has no numbers, and no value that two ids share.")
+            if patterns and not (given or (rated and "ratings" in patterns)):
                 raise InputError(
                     f"{self.recipe.name} needs {need}. Supply that, or choose a model that suits "
                     "your data: `xfer-rec models` lists them."

@@ -1,5 +1,6 @@
 """What the occasion adds to a pair's score."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import torch
 from torch import Tensor
 
 from xfer_rec.kernels import gathered_dot
+
+log = logging.getLogger(__name__)
 
 
 class ContextEffects:
@@ -31,8 +34,13 @@ class ContextEffects:
         if not (columns := [name for name in self.columns if name in context]) or context.empty:
             return 0.0
         occasion, distinct = pd.MultiIndex.from_frame(context[columns].astype("str")).factorize()
-        distinct = distinct.to_frame(index=False, name=columns).reindex(columns=self.columns)
+        distinct = distinct.to_frame(index=False, name=columns).reindex(
+            columns=self.columns, fill_value=""
+        )
         marks = np.stack([distinct[column] == value for column, value in self.labels], 1)
+        strange = ((distinct != "").sum(axis=1) > marks.sum(1)).to_numpy()[occasion]
+        if strange.any():
+            log.warning("%d rows have a context value that training never saw.", strange.sum())
         x, rows = (
             torch.tensor(marks, device=users.device).float(),
             torch.tensor(occasion, device=users.device),
