@@ -200,3 +200,11 @@ def test_a_stored_checkpoint_of_format_1_opens_whole():
     assert len(model.recommend(k=1, domain="films")) == 8
     assert model.topics.transform(["sourdough flour"]).shape == (1, 3)
     assert len(model.history) == 2
+
+
+def test_a_stored_checkpoint_of_format_2_opens_whole():
+    """An fm of generated ratings in context. Never write it again."""
+    stored = Path(__file__).with_name("format_2.ckpt")
+    expected = pd.read_csv(stored.with_suffix(".csv"))
+    found = Recommender.load(stored, "cpu").predict(expected)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-4)
