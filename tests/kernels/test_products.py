@@ -47,6 +47,15 @@ def test_dot_has_the_numerical_gradient(device):
     )
 
 
+@pytest.mark.parametrize(("product", "rows"), [("rows", 6), ("cols", 5)])
+def test_the_sums_have_the_numerical_gradients(device, product, rows):
+    full, table = draw(0, device, (5, 6), (rows, 3))
+    inputs = [x.double().requires_grad_() for x in (full[full > 0], table)]
+    function = getattr(pairs_from(full > 0), product)
+    assert torch.autograd.gradcheck(function, inputs)
+    assert torch.autograd.gradgradcheck(function, inputs)
+
+
 @pytest.mark.parametrize("rows", [7, 5003])
 def test_dense_products_and_their_gradients(device, rows):
     left, right, weights = draw(0, device, (rows, 70), (90, 70), (70, 70))

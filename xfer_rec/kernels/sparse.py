@@ -92,7 +92,7 @@ class Pairs:
     def rows(self, weights: Tensor, right: Tensor) -> Tensor:
         """``Σ_j weights[i, j] · right[j]`` for each row i. Differentiable."""
         if torch.is_grad_enabled() and (weights.requires_grad or right.requires_grad):
-            return _Rows.apply(self, weights, right)
+            return _Sums.apply(self, weights, right, True)
         return F.embedding_bag(
             self.columns,
             right.contiguous(),
@@ -105,7 +105,7 @@ class Pairs:
     def cols(self, weights: Tensor, left: Tensor) -> Tensor:
         """``Σ_i weights[i, j] · left[i]`` for each column j."""
         if torch.is_grad_enabled() and (weights.requires_grad or left.requires_grad):
-            return _Cols.apply(self, weights, left)
+            return _Sums.apply(self, weights, left, False)
         transposed, order = self.transposed
         return transposed.rows(weights.index_select(0, order), left)
 
@@ -158,37 +158,24 @@ class _Dot(torch.autograd.Function):
         )
 
 
-class _Rows(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, pairs: Pairs, weights: Tensor, right: Tensor) -> Tensor:
-        ctx.pairs = pairs
-        ctx.save_for_backward(weights, right)
-        return pairs.rows(weights, right)
+class _Sums(torch.autograd.Function):
+    """``rows``, or else ``cols``. Each is the other's gradient in the table."""
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
-        (gradient,), (weights, right) = gradients, ctx.saved_tensors
-        _, needs_weights, needs_right = ctx.needs_input_grad
+    def forward(ctx: Any, pairs: Pairs, weights: Tensor, table: Tensor, by_row: bool) -> Tensor:
+        ctx.pairs, ctx.by_row = pairs, by_row
+        ctx.save_for_backward(weights, table)
+        return pairs.rows(weights, table) if by_row else pairs.cols(weights, table)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, Tensor | None, None]:
+        (gradient,), (weights, table), pairs = gradients, ctx.saved_tensors, ctx.pairs
+        _, needs_weights, needs_table, _ = ctx.needs_input_grad
+        sides = (gradient, table) if ctx.by_row else (table, gradient)
+        other_sums = pairs.cols if ctx.by_row else pairs.rows
         return (
             None,
-            ctx.pairs.dot(gradient, right) if needs_weights else None,
-            ctx.pairs.cols(weights, gradient) if needs_right else None,
-        )
-
-
-class _Cols(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, pairs: Pairs, weights: Tensor, left: Tensor) -> Tensor:
-        ctx.pairs = pairs
-        ctx.save_for_backward(weights, left)
-        return pairs.cols(weights, left)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
-        (gradient,), (weights, left) = gradients, ctx.saved_tensors
-        _, needs_weights, needs_left = ctx.needs_input_grad
-        return (
+            pairs.dot(*sides) if needs_weights else None,
+            other_sums(weights, gradient) if needs_table else None,
             None,
-            ctx.pairs.dot(left, gradient) if needs_weights else None,
-            ctx.pairs.rows(weights, gradient) if needs_left else None,
         )
