@@ -1,10 +1,11 @@
 defaults:
-  - serving
+  - newcomers
   - _self_
   - scoring
   - data: null
   - split: null
 test: null  # a file of held-out interactions; null: the run's own data and split, or data= and split=
+diversity: 0  # as in recommend
 by: null    # user or activity: a row per user, or per group of users
 
 hydra:

@@ -1,4 +1,4 @@
-defaults: [serving, _self_]
+defaults: [newcomers, _self_]
 pairs: ???       # a file with the columns user_id and item_id
 domain: null     # the domain of the items
 fallback: false  # let the average user or item stand in for an unknown one, in rows marked as such

@@ -11,6 +11,7 @@ seed: 0           # of the model; split.seed drives the split
 output: null      # the run folder; null: outputs/<date and time>
 refit: null       # after scoring, fit again on all the data; null: only for data=files
 resume: false     # continue the run in output
+start_from: null  # an earlier run of this model, to continue on data that has grown
 overwrite: false  # replace the run in output
 cache: null       # a folder that keeps fitted topics for later runs
 parts: null       # a Python file that registers your own parts

@@ -83,6 +83,18 @@ class Formulas:
     def bayesian_mf(self):
         return self.squared(self.R, biased(self.U, self.V)) + 25 * half_square(self.U, self.V)
 
+    def tuned_mf(self):
+        total = self.squared(self.R, biased(self.U, self.V))
+        for x, table, features, axis in (
+            (self.U, self.P, self.user_sources, 1),
+            (self.V, self.Q, self.item_sources, 0),
+        ):
+            rated = (~self.R.isnan()).any(axis)[:, None]
+            total += 25 * half_square(x - rated * features @ table, table)
+        return total
+
+    fusion = tuned_mf
+
     def machine(self, crosses):
         """From its definition: a weight for each feature, and an inner product for each two."""
         x_user = torch.cat([torch.eye(len(self.U)), self.user_side], 1)

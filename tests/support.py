@@ -5,22 +5,31 @@ import pandas as pd
 import torch
 
 from xfer_rec import Recommender
-from xfer_rec.inputs import inputs_of
 from xfer_rec.kernels import Pairs
 from xfer_rec.knowledge import KnowledgeCache
-from xfer_rec.objective import Objective
 from xfer_rec.recipe import Recipe
 from xfer_rec.settings import choices
+from xfer_rec.training.data import TransferData
+from xfer_rec.training.module import TransferModule
+from xfer_rec.training.tuning import Tuner
 
 ALL_MODELS = choices("model")
 TEXT_MODELS = ["ctr_lda", "ctr_swb", "lda", "swb"]
 MODELS = [*TEXT_MODELS, "ials", "pmf", "popularity"]  # those that run on the shop's saves and texts
+SELF_TUNING = ["fusion", "tuned_mf"]
 CPU = {"accelerator": "cpu"}
 
 
 def small_settings(name, **settings):
     known = Recipe.load(name).config
-    sizes = {"factors": 12, "sweeps": 10, "epochs": 3, "burn_in": 1}
+    sizes = {
+        "factors": 12,
+        "sweeps": 10,
+        "epochs": 3,
+        "burn_in": 1,
+        "topics": 4,
+        "tuning_rounds": 0,
+    }
     return {key: value for key, value in sizes.items() if key in known} | settings
 
 
@@ -29,10 +38,16 @@ def small(name, **settings):
     return Recommender(name, **small_settings(name, **{"trainer": CPU, **settings}))
 
 
+def untrained(name, data, device, **settings):
+    """The module, with any settings that it would tune at their starting values."""
+    recipe = Recipe.load(name, **small_settings(name, **settings)).for_task("rating")
+    given = recipe, TransferData(data, device), 0, KnowledgeCache()
+    return TransferModule(*given, tuned=Tuner(*given).start)
+
+
 def started(name, data, device, **settings):
     """A recipe's objective with its knowledge fitted, and random values in every block."""
-    recipe = Recipe.load(name, **small_settings(name, **settings))
-    objective = Objective(recipe, inputs_of(data, device))
+    objective = untrained(name, data, device, **settings).objective
     objective.start(KnowledgeCache())
     generator = torch.Generator().manual_seed(0)
     for block in objective.blocks.values():

@@ -9,13 +9,14 @@ from formulas import Formulas
 from support import (
     ALL_MODELS,
     CPU,
+    SELF_TUNING,
     TEXT_MODELS,
     gradient,
     pair_set,
     scores_of,
     small,
-    small_settings,
     started,
+    untrained,
 )
 from torch.testing import assert_close
 from worlds import clustered, in_context, latent, latent_frames
@@ -114,10 +115,8 @@ def test_every_terms_solver_forms_agree_with_autograd(world, device):
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)
 def test_training_descends_by_block_solves_and_keeps_its_constraints(world, name, settings):
     with torch.device("meta"):  # a tensor made without a device would fail
-        recipe = Recipe.load(name, **small_settings(name, **settings))
-        module = TransferModule(
-            recipe, TransferData(world, torch.device("cpu")), 0, KnowledgeCache()
-        )
+        module = untrained(name, world, torch.device("cpu"), **settings)
+        recipe = module.recipe
         planned = list(module.plan)
         module.setup("fit")
         objective, values = module.objective, []
@@ -197,9 +196,13 @@ def helpful_split(name, seed):
 @pytest.mark.parametrize("name", TRANSFER)
 def test_helpful_data_beats_the_plain_counterpart_and_the_null(name):
     errors, sizes = [], {"factors": 12, "sweeps": 10} if name in TEXT_MODELS else {"factors": 4}
-    if "penalty" in RECIPES[name].config:
+    if "penalty_power" in RECIPES[name].config:
         sizes["penalty"] = 1.2  # these ratings have far less noise than real ones
-    recipe = Recipe.load(name, **sizes, epochs=min(RECIPES[name].config["epochs"], 30))
+    if name in SELF_TUNING:
+        sizes = {"factors": 4, "topics": 4, "tuning_rounds": 0}
+    recipe = Recipe.load(
+        name, **sizes, epochs=min(RECIPES[name].for_task("rating").config["epochs"], 30)
+    )
     for seed in range(5):
         train, test = helpful_split(name, seed)
         null = train.shuffled(recipe.about["shuffle"], seed)
@@ -210,7 +213,9 @@ def test_helpful_data_beats_the_plain_counterpart_and_the_null(name):
     assert transfer < min(plain, null) - 0.005
 
 
-@pytest.mark.parametrize("name", [name for name in ALL_MODELS if name not in TEXT_MODELS])
+@pytest.mark.parametrize(
+    "name", [name for name in ALL_MODELS if name not in TEXT_MODELS + SELF_TUNING]
+)
 def test_every_setting_changes_the_result(world, name):
     others = {
         "task": "ranking",
@@ -238,7 +243,7 @@ def test_every_setting_changes_the_result(world, name):
         assert np.abs(before - after).max() > 1e-5, key
 
 
-@pytest.mark.parametrize("name", [name for name in TRANSFER if name != "fm"])
+@pytest.mark.parametrize("name", [name for name in TRANSFER if name not in ("fm", "fusion")])
 def test_a_model_without_its_data_says_what_to_supply(name):
     with pytest.raises(InputError, match=f"{name} needs"):
         quick(name).check(latent(0, "interactions"))
@@ -276,7 +281,7 @@ def test_every_split_runs(world, name):
 
 @every_model
 def test_a_domain_that_shares_nothing_runs_or_is_refused(name):
-    if name in ("cbt", "rmgm") or name not in TRANSFER or name == "fm":
+    if name in ("cbt", "rmgm", "fm", "fusion") or name not in TRANSFER:
         assert len(quick(name).fit(clustered(0)).recommend(k=1)) == 100
     else:
         with pytest.raises(InputError, match="needs"):

@@ -15,6 +15,7 @@ from torch import Tensor
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
 from xfer_rec.data.feedback import Domain
+from xfer_rec.data.text import Corpus
 from xfer_rec.kernels import Pairs
 
 INPUT_NAMES = (
@@ -28,7 +29,7 @@ class Relation:
     """A sparse matrix. ``sides`` says whether its rows and columns are users, items or neither.
 
     ``aligned`` lists the sides on which it is about the target's own users or items, and
-    ``fields`` numbers the group of each column.
+    ``fields`` numbers the group of each column. ``name`` is an input's name in recipes.
     """
 
     pairs: Pairs
@@ -36,6 +37,12 @@ class Relation:
     sides: tuple[str | None, str | None] = (None, None)
     aligned: tuple[str, ...] = ()
     fields: Tensor | None = None
+    name: str = ""
+
+    @cached_property
+    def derived(self) -> dict[Any, Any]:
+        """Where parts keep what they compute from this, for the next objective that is built."""
+        return {}
 
     @classmethod
     def from_scipy(cls, matrix: sparse.csr_array, device: torch.device, **more: Any) -> Self:
@@ -61,8 +68,11 @@ class Relation:
         return replace(self, values=values)
 
 
+@dataclass(frozen=True, eq=False)
 class WordCounts(Relation):
     """Documents x words. In a recipe the documents are the items of all domains."""
+
+    corpus: Corpus | None = None
 
     @property
     def counts(self) -> Tensor:
@@ -77,7 +87,6 @@ class Ratings(Relation):
 class Feedback(Relation):
     """Distinct positives, users x items, with the number of events behind each."""
 
-    name: str = "interactions"
     domain: Domain | None = None
 
     @cached_property
@@ -115,10 +124,14 @@ def inputs_of(data: Dataset, device: torch.device) -> dict[str, Relation]:
     for name, domain in kinds.items():
         positives = domain.positives()
         pairs, counts = pairs_of(positives, data.shape, device), _tensor(positives["count"], device)
-        inputs[name] = Feedback(pairs, counts, both, domain.shared, name=name, domain=domain)
+        inputs[name] = Feedback(pairs, counts, both, domain.shared, domain=domain)
     if data.corpus is not None:
         inputs["item_text"] = WordCounts.from_scipy(
-            data.corpus.counts, device, sides=("items", None), aligned=("items",)
+            data.corpus.counts,
+            device,
+            sides=("items", None),
+            aligned=("items",),
+            corpus=data.corpus,
         )
     for name, matrix in data.matrices.items():
         fields = None if matrix.fields is None else torch.tensor(matrix.fields, device=device)
@@ -133,7 +146,7 @@ def inputs_of(data: Dataset, device: torch.device) -> dict[str, Relation]:
         )
     if (context := data.target.context).ne("").any(axis=None) and "rating" in data.target.feedback:
         inputs["context"] = _contexts(context, device)
-    return inputs
+    return {name: replace(relation, name=name) for name, relation in inputs.items()}
 
 
 def matching(patterns: Iterable[str], inputs: Mapping[str, Relation]) -> list[str]:

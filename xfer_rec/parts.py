@@ -83,6 +83,8 @@ def construct(
 def _takes_text(annotation: Any, text: str) -> bool:
     if get_origin(annotation) is Literal:
         return text in get_args(annotation)
+    if get_origin(annotation) in (dict, Mapping):
+        return False
     return annotation is str or any(_takes_text(arm, text) for arm in get_args(annotation))
 
 

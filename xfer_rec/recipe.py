@@ -7,20 +7,32 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from xfer_rec.errors import InputError, SettingError
-from xfer_rec.settings import CONF, choices, inside, merge, read_defaults, read_yaml, refuse_unknown
+from xfer_rec.settings import (
+    CONF,
+    checked,
+    choices,
+    inside,
+    merge,
+    read_defaults,
+    read_yaml,
+    refuse_unknown,
+)
 
 SECTIONS = (
     "name",
     "epochs",
     "about",
     "needs",
+    "tasks",
+    "tune",
     "average",
+    "new_items",
     "relations",
     "knowledge",
     "blocks",
@@ -54,6 +66,7 @@ class Recipe:
         built_in = read_defaults("model", name) if name in choices("model") else {}
         read = {*SECTIONS, *_REFERENCE.findall(json.dumps([built_in, written, source]))}
         read |= {"factors"} & set(written)  # the width of blocks that state none
+        read |= {"task"} if "tasks" in source or "tasks" in built_in else set()
         with inside("model"):
             refuse_unknown(source, read)
         try:
@@ -75,6 +88,22 @@ class Recipe:
         known = Recipe.load(self.about["plain"]).config.keys() - {*SECTIONS} | {"epochs"}
         shared = {key: value for key, value in self.config.items() if key in known}
         return Recipe.load(self.about["plain"], **shared)
+
+    def for_task(self, otherwise: str) -> "Recipe":
+        """With the entry of ``tasks`` laid under it. That fills in the settings left at auto."""
+        if not (tasks := self.config.get("tasks")):
+            return self
+        task = checked("model.task", self.config.get("task", "auto"), Literal["auto", *tasks])
+        task = otherwise if task == "auto" else task
+
+        def chosen(config: dict[str, Any]) -> dict[str, Any]:
+            under = config.get("tasks", {}).get(task, {})
+            given = {
+                k: v for k, v in config.items() if k != "tasks" and not (v == "auto" and k in under)
+            }
+            return merge(under, given) | {"task": task}
+
+        return Recipe(chosen(self.config), chosen(self.source))
 
     def section(self, name: str) -> dict[str, dict[str, Any]]:
         """A section's entries, less those set to null or switched off by ``when``."""

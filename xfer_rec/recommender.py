@@ -1,5 +1,6 @@
 """The facade: fit a recipe, then recommend, predict, evaluate and save."""
 
+import copy
 import shutil
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -12,18 +13,20 @@ import torch
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
-from xfer_rec.data.feedback import contexts_of
+from xfer_rec.data.feedback import contexts_of, pair_keys
+from xfer_rec.data.sides import Side
 from xfer_rec.data.tables import Source, joined_ids, read_tables
 from xfer_rec.errors import InputError
 from xfer_rec.kernels import choose_device
 from xfer_rec.recipe import Recipe
 from xfer_rec.serving import Server
 from xfer_rec.serving.topics import topic_model_of
-from xfer_rec.settings import CONF, Count, Seed, checked, cutoffs, read_yaml
+from xfer_rec.settings import CONF, Count, Portion, Seed, checked, cutoffs, read_yaml
 from xfer_rec.training.checkpoint import Checkpoint, checkpoint_path
 
 if TYPE_CHECKING:
     from xfer_rec.knowledge.topic_model import TopicModel
+    from xfer_rec.serving.folding import Folding
     from xfer_rec.training.fitting import Fit
 
 Location = str | PathLike[str]
@@ -61,12 +64,17 @@ class Recommender:
         self.seed, self.trainer = checked("seed", seed, Seed), dict(trainer or {})
         self.cache = None if cache is None else Path(cache).expanduser()
         self._checkpoint: Checkpoint | None = None
+        self._folded: Folding | None = None
 
     def check(
-        self, data: Dataset, validation: Dataset | None = None, resume_from: Location | None = None
+        self,
+        data: Dataset,
+        validation: Dataset | None = None,
+        resume_from: Location | None = None,
+        start_from: "Location | Recommender | None" = None,
     ) -> None:
         """Raise what ``fit`` would refuse, without training."""
-        self._prepare(data, validation, resume_from, None, None)
+        self._prepare(data, validation, resume_from, None, None, start_from)
 
     def fit(
         self,
@@ -75,11 +83,13 @@ class Recommender:
         *,
         checkpoint: Location | None = None,
         resume: bool = False,
+        start_from: "Location | Recommender | None" = None,
     ) -> Self:
         """Train from the start, or with ``resume`` from where ``checkpoint`` left off.
 
         ``checkpoint`` is written twice a minute and at the end. ``validation`` is for early
-        stopping, which the trainer's ``patience`` turns on.
+        stopping, which the trainer's ``patience`` turns on. ``start_from`` is an earlier fit of
+        this model, whose topics, factors and chosen settings carry over to data that has grown.
         """
         if resume and checkpoint is None:
             raise InputError("resume needs checkpoint, the path of the fit to continue.")
@@ -87,7 +97,7 @@ class Recommender:
         # Topics are fitted before there is a model to save, so their progress goes beside it.
         scratch = path.with_name(f".{path.name}.cache") if path and not self.cache else None
         resume_from = path if resume and path and path.exists() else None
-        fit = self._prepare(data, validation, resume_from, path, self.cache or scratch)
+        fit = self._prepare(data, validation, resume_from, path, self.cache or scratch, start_from)
         self._adopt(fit.run(), fit.device)
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -99,7 +109,9 @@ class Recommender:
         k: int = 10,
         items: Any = None,
         *,
+        exclude: Any = None,
         exclude_seen: bool = True,
+        diversity: float = 0.0,
         domain: str | None = None,
         fallback: bool = False,
     ) -> pd.DataFrame:
@@ -108,7 +120,9 @@ class Recommender:
         Args:
             users: an id or several; None is all.
             items: the candidates; None is all items of the domain.
+            exclude: items to leave out, or a frame of ``user_id, item_id`` pairs.
             exclude_seen: hide the items that a user has feedback on.
+            diversity: from 0 to 1, how much score to give up for items unlike those above them.
             domain: recommend another domain's items.
             fallback: serve unknown users as the average user, and mark their rows in a column
                 ``fallback``. By default they are an error.
@@ -117,8 +131,90 @@ class Recommender:
             users,
             checked("k", k, Count),
             items,
+            exclude,
             checked("exclude_seen", exclude_seen, bool),
             checked("fallback", fallback, bool),
+            checked("diversity", diversity, Portion),
+        )
+
+    def similar_items(
+        self, items: Any = None, k: int = 10, among: Any = None, *, domain: str | None = None
+    ) -> pd.DataFrame:
+        """Each item's nearest ``k`` by cosine: ``item_id, similar_id, rank, score``."""
+        return self._server(domain).similar(items, checked("k", k, Count), among)
+
+    def add_items(
+        self,
+        items: "Source | None" = None,
+        *,
+        item_text: "Source | None" = None,
+        item_features: "Source | None" = None,
+        item_graph: "Source | None" = None,
+        tags: "Source | None" = None,
+        intervals: "Source | None" = None,
+        feedback: Mapping[str, Source] | None = None,
+        domains: Mapping[str, Source] | None = None,
+    ) -> Self:
+        """Make items recommendable at once, in place. No other score changes.
+
+        ``items`` has ``item_id`` and columns of text, of features or both. The keywords take what
+        ``Dataset``'s do.
+        """
+        given = {"item_text": item_text, "item_features": item_features, "item_graph": item_graph}
+        return self._grow(
+            "items", items, given | {"item_tags": tags, "intervals": intervals}, feedback, domains
+        )
+
+    def add_users(
+        self,
+        users: "Source | None" = None,
+        *,
+        user_features: "Source | None" = None,
+        user_graph: "Source | None" = None,
+        tags: "Source | None" = None,
+        intervals: "Source | None" = None,
+        feedback: Mapping[str, Source] | None = None,
+        domains: Mapping[str, Source] | None = None,
+    ) -> Self:
+        """Fold users in, in place. A known user's new rows join their history.
+
+        ``users`` has ``user_id, item_id[, rating]``, or ``user_id`` and features. The keywords take
+        what ``Dataset``'s do.
+        """
+        given = {"user_features": user_features, "user_graph": user_graph}
+        return self._grow(
+            "users", users, given | {"user_tags": tags, "intervals": intervals}, feedback, domains
+        )
+
+    def explain(
+        self,
+        pairs: Any,
+        item: Any = None,
+        *,
+        by: Literal["history", "source"] = "history",
+        top: int = 10,
+        domain: str | None = None,
+    ) -> pd.DataFrame:
+        """``user_id, item_id, source, name, contribution``. A pair's rows add up to its score.
+
+        Args:
+            pairs: rows of ``user_id, item_id``, as from ``recommend``; or with ``item``, a user.
+            by: ``history`` divides the score among the user's items and side inputs, and ``source``
+                among the item's words, topics and features, and the offset that its feedback gave.
+            top: how many parts of each source get a row of their own.
+        """
+        from xfer_rec.serving.explanation import Explainer
+
+        server, by = self._server(domain), checked("by", by, Literal["history", "source"])
+        if item is not None:
+            pairs = pd.DataFrame({"user_id": [pairs], "item_id": [item]})
+        tables = read_tables(pairs, "pairs", ("user_id", "item_id"))
+        users, items = (
+            server.rows(side, joined_ids(tables, f"{side}_id"), False) for side in ("user", "item")
+        )
+        first = ~pd.Index(pair_keys(users, items)).duplicated()
+        return Explainer(self._folding(), server, checked("top", top, Count)).explain(
+            users[first], items[first], by
         )
 
     def predict(
@@ -141,13 +237,25 @@ class Recommender:
         return frame.assign(**server.score(users, items, fallback, context))
 
     @overload
-    def evaluate(self, test: "Dataset | Source", k: Cutoffs = ...) -> dict[str, float]: ...
+    def evaluate(
+        self, test: "Dataset | Source", k: Cutoffs = ..., *, diversity: float = ...
+    ) -> dict[str, float]: ...
     @overload
     def evaluate(
-        self, test: "Dataset | Source", k: Cutoffs = ..., *, by: Literal["user", "activity"]
+        self,
+        test: "Dataset | Source",
+        k: Cutoffs = ...,
+        *,
+        by: Literal["user", "activity"],
+        diversity: float = ...,
     ) -> pd.DataFrame: ...
     def evaluate(
-        self, test: "Dataset | Source", k: Cutoffs = CUTOFFS, *, by: str | None = None
+        self,
+        test: "Dataset | Source",
+        k: Cutoffs = CUTOFFS,
+        *,
+        by: str | None = None,
+        diversity: float = 0.0,
     ) -> Any:
         """Metrics on held-out feedback, under keys such as ``recall@100`` and ``rmse``.
 
@@ -172,7 +280,7 @@ class Recommender:
                     f"No test rating reaches the threshold of {test.target.threshold}."
                 )
             return errors
-        scored = RankingTest(server, test, cutoffs(k))
+        scored = RankingTest(server, test, cutoffs(k), checked("diversity", diversity, Portion))
         if by is None:
             return errors | scored.means()
         return scored.by_user() if by == "user" else scored.by_activity()
@@ -180,6 +288,12 @@ class Recommender:
     def vectors(self, domain: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The users' and the items' vectors, indexed by id. A score is the inner product of two."""
         return self._server(domain).frames()
+
+    def export(self, path: Location, domain: str | None = None) -> None:
+        """Write ids and vectors for an inner-product index, as ``.parquet`` or ``.safetensors``."""
+        from xfer_rec.serving.export import export
+
+        export(self._server(domain), Path(path).expanduser())
 
     def save(self, path: Location) -> None:
         """Write the checkpoint. A file at ``path`` is replaced only once the new one is whole."""
@@ -204,6 +318,16 @@ class Recommender:
         return self._fitted.fit_seconds
 
     @property
+    def tuned(self) -> dict[str, Any]:
+        """The settings that the model chose, or was given. As keywords they fix the same choice."""
+        return copy.deepcopy(self._fitted.hyper_parameters.get("tuned", {}))
+
+    @property
+    def source_weights(self) -> dict[str, float]:
+        """The weight of each source, for a model that chooses them. A useless one has 0."""
+        return self.tuned.get("source_weights", {})
+
+    @property
     def topics(self) -> "TopicModel":
         """The fitted topic model, whose documents are the items."""
         return topic_model_of(self._fitted, self._device)
@@ -220,6 +344,7 @@ class Recommender:
         resume_from: Location | None,
         path: Path | None,
         cache: Path | None,
+        start_from: "Location | Recommender | None",
     ) -> "Fit":
         from xfer_rec.training.fitting import Fit
 
@@ -229,11 +354,39 @@ class Recommender:
             )
         resumed = None if resume_from is None else Checkpoint.read(resume_from)
         error = None if validation is None else partial(_validation_error, validation)
-        return Fit(self.recipe, data, self.seed, self.trainer, path, cache, resumed, error)
+        earlier = None
+        if start_from is not None:
+            earlier = (
+                start_from._fitted
+                if isinstance(start_from, Recommender)
+                else Checkpoint.read(start_from)
+            )
+        return Fit(self.recipe, data, self.seed, self.trainer, path, cache, resumed, error, earlier)
+
+    def _grow(
+        self, side: Side, main: Any, given: dict[str, Any], feedback: Any, domains: Any
+    ) -> Self:
+        from xfer_rec.serving.growing import Growth
+
+        for group, named in (("feedback", feedback), ("domains", domains)):
+            given |= {
+                f"{group}.{name}": rows
+                for name, rows in checked(group, named or {}, dict[str, Any]).items()
+            }
+        self._adopt(Growth(self._folding(), side, main, given).checkpoint(), self._device)
+        return self
+
+    def _folding(self) -> "Folding":
+        from xfer_rec.serving.folding import Folding
+
+        checkpoint = self._fitted
+        self._folded = self._folded or Folding(checkpoint, self._device)
+        return self._folded
 
     def _adopt(self, checkpoint: Checkpoint, device: torch.device) -> None:
         self._checkpoint, self._device = checkpoint, device
         self._servers: dict[str, Server] = {}
+        self._folded = None
 
     def _server(self, domain: str | None) -> Server:
         checkpoint, name = self._fitted, TARGET if domain is None else str(domain)

@@ -25,5 +25,11 @@ class Response:
             return self.low + (self.high - self.low) * inner.sigmoid()
         return inner.exp() if self.link == "exp" else inner
 
+    def slope(self, scores: Tensor) -> Tensor:
+        inner = self.inner(scores)
+        if self.link == "sigmoid":
+            return self.scale * (self.high - self.low) * inner.sigmoid() * (-inner).sigmoid()
+        return self.scale * (inner.exp() if self.link == "exp" else inner.fill_(1))
+
     def rating(self, scores: Tensor) -> Tensor:
         return self(scores).clamp(self.low, self.high)

@@ -14,6 +14,9 @@ VERBS = {
     "evaluate": "score a checkpoint on held-out feedback",
     "recommend": "write each user's best items",
     "predict": "score given pairs",
+    "explain": "divide scores among a user's history, or an item's sources",
+    "similar": "write each item's most similar items",
+    "export": "write ids and vectors for an inner-product index",
     "topics": "show a checkpoint's topic, background and special words",
     "models": "list the models, with their style, strategy and the data that they need",
 }

@@ -40,6 +40,12 @@ def show_metrics(metrics: Mapping[str, float], model: str) -> None:
         f"{key} {value:.4f}" for key, value in metrics.items() if key.endswith(("rmse", "mae"))
     ]:
         print(", ".join(errors))
+    if weights := [
+        (key.partition("/")[2], value)
+        for key, value in metrics.items()
+        if key.startswith("weight/")
+    ]:
+        show_table(["source", "weight"], weights)
     if "fit_seconds" in metrics:
         print(f"Fitted {model} in {metrics['fit_seconds']:.1f} s.")
 

@@ -28,8 +28,7 @@ def output_file(settings: dict[str, Any], *inputs: str) -> Path | None:
         raise SettingError("output", f"should be a file, but {output} is a folder.")
     if output.suffix.lower() in _NOT_WRITTEN:
         raise SettingError("output", f"cannot write {output.suffix}. Choose .csv, .tsv or .json.")
-    given = [settings[key] for key in inputs]
-    paths = [path for value in given for path in (value if isinstance(value, list) else [value])]
+    paths = _leaves([settings[key] for key in inputs])
     if output.suffix == ".ckpt" or any(
         output.resolve() == Path(path).expanduser().resolve()
         for path in [checked("checkpoint", settings["checkpoint"], str), *paths]
@@ -37,6 +36,16 @@ def output_file(settings: dict[str, Any], *inputs: str) -> Path | None:
     ):
         raise SettingError("output", f"writing {output} would replace an input or a checkpoint.")
     return output
+
+
+def _leaves(value: Any) -> list[Any]:
+    if not isinstance(value, list | dict):
+        return [value]
+    return [
+        leaf
+        for inner in (value.values() if isinstance(value, dict) else value)
+        for leaf in _leaves(inner)
+    ]
 
 
 def deliver(frame: "pd.DataFrame", output: Path | None) -> None:

@@ -6,9 +6,10 @@ import re
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-_IDS = re.compile(r"users|items")
+_IDS = re.compile(r"users|items|exclude|among")
 _TEXT = re.compile(
     r"output|cache|parts|checkpoint|pairs|test|domain|hydra\.sweep\.dir|split\.(target|column)"
+    r"|start_from|new_(items|users)(\..+)?|model\.(sentence_model|knowledge\..+\.checkpoint)"
     r"|data\.(interactions|item_text|item_features|stop_words|genres|encoding|context|tags"
     r"|user_features|user_graph|item_graph|intervals|feedback\..+|domains\.(?!.*threshold$).+)"
 )

@@ -1,8 +1,11 @@
-"""The verbs that read a checkpoint: ``recommend``, ``predict``, ``evaluate`` and ``topics``."""
+"""The verbs that read a checkpoint."""
 
+import inspect
 import json
 import logging
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +18,7 @@ from xfer_rec.cli.output import deliver, output_file
 from xfer_rec.cli.runs import RunFolder
 from xfer_rec.cli.train import load_data, load_split
 from xfer_rec.errors import InputError, SettingError
-from xfer_rec.settings import Count, checked
+from xfer_rec.settings import Count, checked, inside, refuse_unknown
 from xfer_rec.storage import write_text
 
 if TYPE_CHECKING:
@@ -24,20 +27,52 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SPECIAL_EXAMPLES = 8
+_NEWCOMERS = ("new_items", "new_users")
 
 
 def recommend(config: DictConfig) -> None:
     settings = plain(config)
-    output = output_file(settings, "users", "items")
+    output = output_file(settings, "users", "items", "exclude", *_NEWCOMERS)
     users, items = _ids(settings["users"], "user"), _ids(settings["items"], "item")
-    options = {key: settings[key] for key in ("exclude_seen", "domain", "fallback")}
-    deliver(_model(settings).recommend(users, settings["k"], items, **options), output)
+    options = {key: settings[key] for key in ("exclude_seen", "diversity", "domain", "fallback")}
+    model, exclude = _model(settings), _exclusions(settings["exclude"])
+    deliver(model.recommend(users, settings["k"], items, exclude=exclude, **options), output)
+
+
+def similar(config: DictConfig) -> None:
+    settings = plain(config)
+    output = output_file(settings, "items", "among", *_NEWCOMERS)
+    items, among = (_ids(settings[key], "item") for key in ("items", "among"))
+    deliver(
+        _model(settings).similar_items(items, settings["k"], among, domain=settings["domain"]),
+        output,
+    )
+
+
+def explain(config: DictConfig) -> None:
+    settings = plain(config)
+    output, pairs = output_file(settings, "pairs", "users", "items", *_NEWCOMERS), settings["pairs"]
+    users, items = _ids(settings["users"], "user"), _ids(settings["items"], "item")
+    if (pairs is None) == (users is None) or (pairs is not None and items is not None):
+        raise InputError("Name what to explain: either pairs=FILE, or users= and perhaps items=.")
+    model, domain = _model(settings), settings["domain"]
+    if pairs is None:
+        k = settings["k"] if items is None else sys.maxsize
+        pairs = model.recommend(users, k, items, exclude_seen=items is None, domain=domain)
+    deliver(model.explain(pairs, by=settings["by"], top=settings["top"], domain=domain), output)
+
+
+def export(config: DictConfig) -> None:
+    settings = plain(config)
+    output = checked("output", settings["output"], str)
+    _model(settings).export(output, settings["domain"])
+    log.info("Wrote %s", output)
 
 
 def predict(config: DictConfig) -> None:
     settings = plain(config)
     output, options = (
-        output_file(settings, "pairs"),
+        output_file(settings, "pairs", *_NEWCOMERS),
         {key: settings[key] for key in ("domain", "fallback")},
     )
     deliver(_model(settings).predict(settings["pairs"], **options), output)
@@ -45,12 +80,15 @@ def predict(config: DictConfig) -> None:
 
 def evaluate(config: DictConfig) -> None:
     settings = plain(config)
-    output, model = output_file(settings, "test"), _model(settings)
+    output, model = output_file(settings, "test", *_NEWCOMERS), _model(settings)
     test = _held_out(settings) if settings["test"] is None else settings["test"]
     if settings["by"] is not None:
-        deliver(model.evaluate(test, settings["k"], by=settings["by"]), output)
+        deliver(
+            model.evaluate(test, settings["k"], by=settings["by"], diversity=settings["diversity"]),
+            output,
+        )
         return
-    metrics = model.evaluate(test, settings["k"])
+    metrics = model.evaluate(test, settings["k"], diversity=settings["diversity"])
     show_metrics(metrics, model.recipe.name)
     if output and {".csv", ".tsv"} & set(output.suffixes):
         import pandas as pd
@@ -94,7 +132,27 @@ def show_topics(model: "TopicModel", words: int) -> None:
 def _model(settings: dict[str, Any]) -> "Recommender":
     from xfer_rec import Recommender
 
-    return Recommender.load(settings["checkpoint"], settings["device"])
+    model = Recommender.load(settings["checkpoint"], settings["device"])
+    for key in _NEWCOMERS:
+        add = getattr(model, key.replace("new", "add"))
+        if isinstance(given := settings.get(key), dict):
+            with inside(key):
+                refuse_unknown(given, inspect.signature(add).parameters)
+            add(**given)
+        elif given is not None:
+            add(given)
+    return model
+
+
+def _exclusions(given: Any) -> Any:
+    """Items, or a file of pairs."""
+    from xfer_rec.data.delimited import MissingHeader
+    from xfer_rec.data.tables import read_tables
+
+    if isinstance(given, str) and os.path.isfile(Path(given).expanduser()):  # noqa: PTH113
+        with suppress(MissingHeader):
+            return read_tables(given, "exclude", ("user_id", "item_id"))[0].frame
+    return _ids(given, "item")
 
 
 def _ids(given: Any, side: str) -> Any:

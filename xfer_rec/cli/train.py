@@ -83,7 +83,10 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
     model = Recommender(recipe, seed=seed, trainer=settings["trainer"], cache=cache)
     resumed = folder.checkpoint if resume and folder.checkpoint.exists() else None
     in_refit = refit and resumed is not None and _was_fitted_on(resumed, data)
-    model.check(data if in_refit else parts.train, parts.validation, resumed)
+    start_from = checked("start_from", config.start_from, str | None)
+    model.check(data if in_refit else parts.train, parts.validation, resumed, start_from)
+    if start_from:
+        _check_start(start_from, folder, parts)
     if not resume:
         folder.clear() if overwrite else folder.refuse_taken()
     folder.create()
@@ -93,6 +96,7 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
         parts.validation,
         checkpoint=folder.scored if in_refit else folder.checkpoint,
         resume=resume,
+        start_from=start_from,
     )
     metrics = _scores(model, parts, ks)
     if refit:
@@ -103,7 +107,7 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
             model = Recommender(
                 stopped, seed=seed, trainer=settings["trainer"] | {"patience": None}, cache=cache
             )
-        model.fit(data, checkpoint=folder.checkpoint, resume=in_refit)
+        model.fit(data, checkpoint=folder.checkpoint, resume=in_refit, start_from=start_from)
     folder.finish(settings, metrics)
     return metrics
 
@@ -133,7 +137,22 @@ def _scores(model: "Recommender", parts: "Split", ks: list[int]) -> dict[str, fl
         metrics |= {
             f"val/{key}": value for key, value in model.evaluate(parts.validation, ks).items()
         }
+    metrics |= {f"weight/{name}": weight for name, weight in model.source_weights.items()}
     return metrics | {"fit_seconds": model.fit_seconds}
+
+
+def _check_start(start_from: str, folder: RunFolder, parts: "Split") -> None:
+    from xfer_rec.training.checkpoint import Checkpoint, checkpoint_path
+    from xfer_rec.training.reuse import pairs_seen_by
+
+    if checkpoint_path(start_from).resolve() == folder.checkpoint.resolve():
+        raise SettingError(
+            "start_from", "it is the run that output would replace. Choose another output."
+        )
+    held = [part for part in (parts.validation, parts.test) if part is not None]
+    if leaked := sum(pairs_seen_by(Checkpoint.read(start_from), part) for part in held):
+        problem = f"that run was trained on {leaked:,} of the held-out pairs."
+        raise SettingError("start_from", f"{problem} Use split=none, or hold out newer feedback.")
 
 
 def _was_fitted_on(checkpoint: Path, data: "Dataset") -> bool:

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from xfer_rec.data.domains import SIDES, TARGET, DomainFiles, assign_rows
+from xfer_rec.data.domains import TARGET, DomainFiles, assign_rows
 from xfer_rec.data.feedback import Domain, FeedbackRows
 from xfer_rec.data.ids import Ids
-from xfer_rec.data.sides import LAYOUTS, SideFiles
+from xfer_rec.data.sides import LAYOUTS, SIDES, SideFiles
 from xfer_rec.data.tables import Source
 from xfer_rec.data.text import Corpus, StopWords
 from xfer_rec.errors import SettingError
@@ -107,6 +107,7 @@ class Dataset:
         self._check_thresholds()
 
         self.corpus: Corpus | None = None
+        self.text_columns = main.text_columns
         if documents := [
             (corpus, items[name].rows_of(ids))
             for name, read in files.items()
@@ -120,6 +121,7 @@ class Dataset:
         self.is_split_part = False
         self.candidates: np.ndarray | None = None
         self.hidden: pd.DataFrame | None = None
+        self.split_by_ratings = False
 
     @classmethod
     def named(cls, name: str, **settings: Any) -> "Dataset":

@@ -9,14 +9,13 @@ import pandas as pd
 
 from xfer_rec.data.feedback import FeedbackRows
 from xfer_rec.data.ids import IdColumn, Ids, sorted_union
-from xfer_rec.data.sides import Side, SideFiles
+from xfer_rec.data.sides import SIDES, Side, SideFiles
 from xfer_rec.data.tables import Source, joined_ids, read_tables
 from xfer_rec.data.text import Corpus, read_documents
 from xfer_rec.errors import InputError, SettingError, sample
 from xfer_rec.settings import checked, inside, refuse_unknown
 
 TARGET = "target"
-SIDES: tuple[Side, Side] = ("users", "items")
 
 Sharing = Literal["users", "items", "both", "none"]
 
@@ -29,6 +28,7 @@ class DomainFiles:
     shared: Sharing
     threshold: float | None
     documents: list[tuple[Corpus, IdColumn]] = field(default_factory=list)
+    text_columns: list[str] = field(default_factory=list)
     _more: dict[str, list[pd.Index]] = field(default_factory=lambda: {"users": [], "items": []})
 
     @classmethod
@@ -48,6 +48,7 @@ class DomainFiles:
             tables = read_tables(item_text, f"{prefix}item_text", ["item_id"], encoding)
             files.admit("items", tables[0].name, [joined_ids(tables, "item_id")])
             files.documents = [read_documents(table) for table in tables]
+            files.text_columns = sorted({column for table in tables for column in table.frame})
         return files
 
     @classmethod

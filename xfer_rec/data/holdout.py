@@ -82,7 +82,20 @@ class _Latest(Unit):
         return times.index.to_numpy()[np.lexsort((rng.random(len(times)), -times.to_numpy()))]
 
 
-PAIRS, ITEMS, USERS, LATEST = Unit(), _Items(), _Users(), _Latest()
+class _Mixed(Unit):
+    """Whole items, and the same share of the other items' pairs. All items stay candidates."""
+
+    def count(self, share: float, data: Dataset) -> int:
+        return ITEMS.count(share, data)
+
+    def draw(self, data: Dataset, count: int, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
+        rest, new = ITEMS.draw(data, count, rng)
+        share = count / max(len(ITEMS.distinct(data)), 1)
+        warm = PAIRS.in_order(rest, rng)[: PAIRS.count(share, rest)]
+        return PAIRS.hold_out(data, np.concatenate([warm, PAIRS.keys(new)]))
+
+
+PAIRS, ITEMS, USERS, LATEST, MIXED = Unit(), _Items(), _Users(), _Latest(), _Mixed()
 
 
 def keep_per_user(data: Dataset, count: int, rng: np.random.Generator) -> Dataset:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from xfer_rec.data.dataset import Dataset
-from xfer_rec.data.domains import SIDES, TARGET
+from xfer_rec.data.domains import TARGET
 from xfer_rec.data.feedback import CONTEXT, Domain
-from xfer_rec.data.text import canonical
+from xfer_rec.data.sides import SIDES
 
 
 def shuffled(data: Dataset, what: Literal["ids", "values"], seed: int) -> Dataset:
@@ -43,7 +43,7 @@ def shuffled(data: Dataset, what: Literal["ids", "values"], seed: int) -> Datase
     if data.intervals is not None:
         null.intervals = moved(data.intervals)
     if data.corpus is not None:
-        null.corpus = replace(data.corpus, counts=canonical(data.corpus.counts[moves["items"]]))
+        null.corpus = data.corpus.take(moves["items"])
     return null
 
 

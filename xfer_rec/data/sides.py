@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from xfer_rec.data.features import Field, as_cells, encoded
 from xfer_rec.data.ids import IdColumn, Ids
-from xfer_rec.data.tables import Source, Table, as_numbers, joined_ids, read_tables
+from xfer_rec.data.tables import Source, Table, joined_ids, read_tables
 from xfer_rec.data.text import canonical, normalise
 from xfer_rec.errors import InputError
 
 Side = Literal["users", "items"]
+SIDES: tuple[Side, Side] = ("users", "items")
 
 # Each input's columns of ids, with the side that they belong to, and its other required columns.
 LAYOUTS: dict[str, tuple[dict[str, Side], list[str]]] = {
@@ -28,11 +30,15 @@ LAYOUTS: dict[str, tuple[dict[str, Side], list[str]]] = {
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """A row for each user or item. The columns are that side again, or features in ``fields``."""
+    """A row for each user or item. The columns are that side again, or features in ``fields``.
+
+    ``code`` is how features or tags were read, so that new rows can be read in the same way.
+    """
 
     values: sparse.csr_array
     side: Side
     fields: np.ndarray | None = None
+    code: list[Field] | None = None
 
     def permuted(self, rows: np.ndarray) -> Self:
         values = self.values[rows]
@@ -70,20 +76,31 @@ class SideFiles:
             [table.frame.drop(columns=list(LAYOUTS[name][0])) for table in self.tables[name]]
         )
         cells = cells.set_axis(self.rows(name, ids)[0])
-        return pd.DataFrame({column: _joined_lists(cells[column]) for column in cells}, cells.index)
+        return pd.DataFrame({column: as_cells(cells[column]) for column in cells}, cells.index)
 
     def matrices(self, ids: Mapping[str, Ids], sizes: Mapping[str, int]) -> dict[str, Matrix]:
-        found = {}
-        sides: tuple[tuple[str, Side], ...] = (("user", "users"), ("item", "items"))
-        for index, (kind, side) in enumerate(sides):
-            if (cells := self.features(f"{kind}_features", ids)) is not None:
-                found[f"{kind}_features"] = _encoded(cells, side, sizes[side])
-            if (name := f"{kind}_graph") in self.tables:
-                sources, targets = self.rows(name, ids)
-                found[name] = Matrix(_graph(self.tables[name], sources, targets, sizes[side]), side)
-            if "tags" in self.tables:
-                found[f"{kind}_tags"] = self._tags(ids, index, side, sizes[side])
-        return found
+        return {
+            name: self.matrix(name, ids, sizes[side])
+            for side in SIDES
+            for name in (f"{side[:-1]}_{kind}" for kind in ("features", "graph", "tags"))
+            if name in self.tables or (name.endswith("_tags") and "tags" in self.tables)
+        }
+
+    def matrix(
+        self, name: str, ids: Mapping[str, Ids], size: int, code: list[Field] | None = None
+    ) -> Matrix:
+        """Without ``code``, the cells decide how they are read."""
+        side = SIDES[name.startswith("item_")]
+        if name.endswith("_tags"):
+            return self._tags(ids[side], side, size, code)
+        if name.endswith("_graph"):
+            return Matrix(_graph(self.tables[name], self.rows(name, ids), size), side)
+        cells: Any = self.features(name, ids) if name in self.tables else pd.DataFrame()
+        code = (
+            [Field.of(column, cells[column]) for column in sorted(cells)] if code is None else code
+        )
+        fields = np.repeat(np.arange(len(code)), [len(field.labels) for field in code])
+        return Matrix(encoded(code, cells, size), side, fields, code)
 
     def intervals(self, ids: Mapping[str, Ids]) -> pd.DataFrame | None:
         """``user, item, low, high``, sorted. A pair may have several intervals."""
@@ -99,20 +116,25 @@ class SideFiles:
         frame = pd.DataFrame(dict(zip(("user", "item", "low", "high"), columns, strict=True)))
         return frame.drop_duplicates().sort_values(list(frame), ignore_index=True)
 
-    def _tags(self, ids: Mapping[str, Ids], index: int, side: Side, size: int) -> Matrix:
+    def _tags(self, ids: Ids, side: Side, size: int, code: list[Field] | None) -> Matrix:
         """How many distinct (user, item) pairs give each tag to a row."""
         tags = joined_ids(self.tables["tags"], "tag")
-        spelling, distinct = pd.factorize(tags.distinct.map(normalise).astype("str"), sort=True)
+        spelt = tags.distinct.map(normalise).astype("str")
+        code = code or [Field("tag", spelt.unique().sort_values().tolist(), [], [], [])]
+        known = pd.Index(code[0].values, dtype="str")
         triples = pd.DataFrame(
-            np.stack([*self.rows("tags", ids), spelling[tags.codes]], 1)
-        ).drop_duplicates()
-        counts = _sparse(np.ones(len(triples)), triples[index], triples[2], (size, len(distinct)))
-        return Matrix(counts, side, np.zeros(len(distinct), np.int64))
+            {
+                "row": ids.rows_of(self.ids("tags", side)[0]),
+                "other": self.ids("tags", SIDES[side == "users"])[0].codes,
+                "tag": known.get_indexer(spelt)[tags.codes],
+            }
+        )
+        triples = triples[triples["tag"] >= 0].drop_duplicates()
+        counts = _sparse(np.ones(len(triples)), triples["row"], triples["tag"], (size, len(known)))
+        return Matrix(counts, side, np.zeros(len(known), np.int64), code)
 
 
-def _graph(
-    tables: list[Table], sources: np.ndarray, targets: np.ndarray, size: int
-) -> sparse.csr_array:
+def _graph(tables: list[Table], ends: list[np.ndarray], size: int) -> sparse.csr_array:
     """Directed edges, less loops. Of an edge's several weights the largest stands."""
     weights = [
         table.numbers("weight") if "weight" in table.frame else np.ones(len(table.frame))
@@ -121,54 +143,11 @@ def _graph(
     for table, values in zip(tables, weights, strict=True):
         if (values < 0).any():
             table.refuse("weight", values < 0, "a weight of 0 or more")
-    edges = (
-        pd.Series(np.concatenate(weights), [sources, targets])[sources != targets]
-        .groupby(level=[0, 1])
-        .max()
-    )
+    edges = pd.Series(np.concatenate(weights), ends)[ends[0] != ends[1]].groupby(level=[0, 1]).max()
     if not edges.any():
         raise InputError(f"{tables[0].name} has no edge between two different ids.")
     level = edges.index.get_level_values
     return _sparse(edges, level(0), level(1), (size, size))
-
-
-def _encoded(cells: pd.DataFrame, side: Side, size: int) -> Matrix:
-    """A column of numbers is scaled to 0 to 1. Any other gives a column for each repeated value."""
-    fields = [sparse.csr_array((size, 0), dtype=np.float32)]
-    for name in sorted(cells):
-        column = cells[name][cells[name] != ""]
-        numbers = pd.Series(as_numbers(column), column.index)
-        if (finite := np.isfinite(numbers)).mean() > 0.5:
-            fields.append(_scaled(numbers[finite].groupby(level=0).mean(), size))
-        else:
-            fields.append(_indicators(column, size))
-    widths = [field.shape[1] for field in fields[1:]]
-    return Matrix(canonical(sparse.hstack(fields)), side, np.repeat(np.arange(len(widths)), widths))
-
-
-def _scaled(numbers: pd.Series, size: int) -> sparse.csr_array:
-    """A row without a number takes the mean, which says least."""
-    scaled = (numbers - numbers.min()) / ((numbers.max() - numbers.min()) or 1)
-    return sparse.csr_array(
-        scaled.reindex(range(size), fill_value=scaled.mean()).to_numpy(np.float32)[:, None]
-    )
-
-
-def _indicators(cells: pd.Series, size: int) -> sparse.csr_array:
-    values = cells.str.casefold().str.split("|").explode().str.strip()
-    found = pd.DataFrame({"row": values.index, "value": values.to_numpy()}).drop_duplicates()
-    # A value that only one row has, such as a title, says no more than the row's id.
-    found = found[found["value"].duplicated(keep=False) & (found["value"] != "")]
-    columns, distinct = pd.factorize(found["value"], sort=True)
-    return _sparse(np.ones(len(found)), found["row"], columns, (size, len(distinct)))
-
-
-def _joined_lists(cells: pd.Series) -> pd.Series:
-    if cells.dtype == object:
-        cells = cells.map(
-            lambda cell: "|".join(map(str, cell)) if pd.api.types.is_list_like(cell) else cell
-        )
-    return cells.astype("str").fillna("")
 
 
 def _sparse(

@@ -4,6 +4,7 @@ Splits work on settled pairs in id order, so they ignore the order of a file's r
 a pair stay together. The test part is drawn first, so a validation part does not change it.
 """
 
+import copy
 import logging
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
@@ -15,7 +16,7 @@ from pydantic import Field
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import refuse_disjoint
 from xfer_rec.data.feedback import pair_keys
-from xfer_rec.data.holdout import ITEMS, LATEST, PAIRS, USERS, Unit, keep_per_user
+from xfer_rec.data.holdout import ITEMS, LATEST, MIXED, PAIRS, USERS, Unit, keep_per_user
 from xfer_rec.errors import InputError, SettingError, suggest
 from xfer_rec.settings import (
     Count,
@@ -53,6 +54,8 @@ class _Drawn(NamedTuple):
 
 def split(data: Dataset, name: str, changes: Mapping[str, Any]) -> Split:
     settings = {**read_defaults("split", name), **changes}
+    data = copy.copy(data)
+    data.split_by_ratings = name == "ratings"
     with inside("split"):
         seed = checked("seed", settings.pop("seed"), Seed)
         share = checked("validation", settings.pop("validation"), Share)
@@ -175,6 +178,7 @@ _SPLITS: dict[str, Callable[..., _Drawn]] = {
     "warm": _share_of(PAIRS),
     "cold_items": _share_of(ITEMS),
     "cold_users": _share_of(USERS),
+    "mixed": _share_of(MIXED),
     "temporal": _share_of(LATEST),
     "ratings": _ratings,
     "kfold": _kfold,

@@ -103,9 +103,14 @@ def as_numbers(cells: pd.Series) -> np.ndarray:
 
 
 def read_tables(
-    source: Source, role: str, required: Sequence[str], encoding: str = "utf-8"
+    source: "Source | Sequence[Table] | Table",
+    role: str,
+    required: Sequence[str],
+    encoding: str = "utf-8",
 ) -> list[Table]:
     """The tables behind a frame, a path, a glob or a list of them. ``role`` names it in errors."""
+    if isinstance(source, Table):
+        return [source]
     if isinstance(source, pd.DataFrame):
         return [_from_frame(source, f"the {role} frame", required)]
     if isinstance(source, str | PathLike):

@@ -3,7 +3,7 @@
 import html
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -45,21 +45,26 @@ def split_words(text: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Documents x words counts, in canonical CSR order, and the words of the columns."""
+    """Documents x words counts, in canonical CSR order, and the words of the columns.
+
+    ``texts`` holds the documents as they were written, by row, unless they came as counts.
+    """
 
     counts: sparse.csr_array
     vocabulary: pd.Index
+    texts: pd.Series | None = None
 
     @classmethod
     def from_texts(cls, texts: Iterable[str | None]) -> Self:
         from sklearn.feature_extraction.text import CountVectorizer
 
         # The vectoriser refuses a corpus without words, which new documents may well be.
-        documents = [*pd.Series(list(texts), dtype="str").fillna("").tolist(), "placeholder"]
+        written = pd.Series(list(texts), dtype="str").fillna("")
+        documents = [*written.tolist(), "placeholder"]
         vectoriser = CountVectorizer(analyzer=split_words, dtype=np.float32)
         counts = sparse.csr_array(vectoriser.fit_transform(documents)[:-1])
         counts.sort_indices()
-        return cls(counts, pd.Index(vectoriser.get_feature_names_out(), dtype="str"))
+        return cls(counts, pd.Index(vectoriser.get_feature_names_out(), dtype="str"), written)
 
     @classmethod
     def combine(cls, corpora: Sequence[tuple[Self, np.ndarray]], documents: int) -> Self:
@@ -67,13 +72,23 @@ class Corpus:
         vocabulary = sorted_union(corpus.vocabulary for corpus, _ in corpora)
         total = sparse.csr_array((documents, len(vocabulary)), dtype=np.float32)
         for corpus, rows in corpora:
-            total += _selection(rows, documents).T @ corpus.over(vocabulary).counts
-        return cls(canonical(total), vocabulary)
+            total += selection(rows, documents).T @ corpus.over(vocabulary).counts
+        pieces = [
+            corpus.texts.set_axis(rows) for corpus, rows in corpora if corpus.texts is not None
+        ]
+        texts = (
+            _joined_by_row(pd.concat(pieces), documents) if len(pieces) == len(corpora) else None
+        )
+        return cls(canonical(total), vocabulary, texts)
+
+    def take(self, rows: np.ndarray) -> Self:
+        texts = None if self.texts is None else self.texts.iloc[rows].reset_index(drop=True)
+        return replace(self, counts=canonical(self.counts[rows]), texts=texts)
 
     def over(self, vocabulary: pd.Index) -> Self:
         """The same documents counted over another vocabulary."""
-        columns = _selection(vocabulary.get_indexer(self.vocabulary), len(vocabulary))
-        return type(self)(canonical(self.counts @ columns), vocabulary)
+        columns = selection(vocabulary.get_indexer(self.vocabulary), len(vocabulary))
+        return replace(self, counts=canonical(self.counts @ columns), vocabulary=vocabulary)
 
     def pruned(self, vocabulary_size: int | None, stop_words: StopWords) -> Self:
         """Without the stop words, and with only the most frequent ``vocabulary_size`` words."""
@@ -120,6 +135,12 @@ def are_bad_counts(counts: np.ndarray) -> np.ndarray:
     return ~((counts >= 0) & (counts <= MAX_WORD_COUNT) & (counts == np.floor(counts)))
 
 
+def _joined_by_row(texts: pd.Series, rows: int) -> pd.Series:
+    several = texts.index.duplicated(keep=False)
+    joined = (texts[several].sort_values() + " ").groupby(level=0).sum()
+    return pd.concat([texts[~several], joined]).reindex(range(rows), fill_value="")
+
+
 def _holds_text(cells: pd.Series) -> bool:
     """False for a column that is mostly prices, years or row numbers."""
     filled = cells[cells != ""]
@@ -142,7 +163,7 @@ def _stop_list(stop_words: StopWords) -> list[str]:
     return [normalise(str(word)) for word in stop_words]
 
 
-def _selection(targets: np.ndarray, width: int) -> sparse.csr_array:
+def selection(targets: np.ndarray, width: int) -> sparse.csr_array:
     """The matrix that sends row i to column ``targets[i]``, or nowhere if that is negative."""
     sources = np.flatnonzero(targets >= 0)
     ones = np.ones(len(sources), np.float32)

@@ -13,8 +13,8 @@ from xfer_rec.data.domains import refuse_disjoint
 from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.data.ids import IdColumn
 from xfer_rec.errors import InputError
-from xfer_rec.evaluation.metrics import RANKING_METRICS, Coverage
-from xfer_rec.kernels import Pairs
+from xfer_rec.evaluation.lists import LIST_METRICS, Catalogue, ListMetric
+from xfer_rec.evaluation.metrics import RANKING_METRICS, Coverage, RankingMetric
 from xfer_rec.serving import Server
 
 log = logging.getLogger(__name__)
@@ -29,8 +29,10 @@ class RankingTest:
     cannot be recommended: in a user's own file it is left out, and in a split it shows a leak.
     """
 
-    def __init__(self, server: Server, test: Dataset, ks: Sequence[int]) -> None:
-        self.server, self.ks = server, sorted(set(ks))
+    def __init__(
+        self, server: Server, test: Dataset, ks: Sequence[int], diversity: float = 0.0
+    ) -> None:
+        self.server, self.ks, self.diversity = server, sorted(set(ks)), diversity
         theirs, positives = test.target, test.target.positives()
         refuse_disjoint("user", "the test data", theirs.users.text, "the model", server.users.text)
         refuse_disjoint("item", "the test data", theirs.items.text, "the model", server.items.text)
@@ -59,17 +61,30 @@ class RankingTest:
         if test.candidates is not None:
             rows = server.items.rows_of(theirs.items.column(test.candidates))
             self.candidates = np.sort(rows[rows >= 0])
-        self.hidden = server.seen if test.hidden is None else self._hiding(test.hidden)
+        self.hidden = server.seen
+        if test.hidden is not None:
+            users, items = test.hidden["user_id"], test.hidden["item_id"]
+            self.hidden = server.hiding(IdColumn.of(users), IdColumn.of(items))
 
-    def means(self) -> dict[str, float]:
-        metrics = [kind(k) for kind in RANKING_METRICS for k in self.ks]
-        coverages = [Coverage(k, self.hidden.width, len(self.candidates)) for k in self.ks]
+    def means(self, kinds: Sequence[type[RankingMetric]] | None = None) -> dict[str, float]:
+        """Every metric, or only these."""
+        metrics = [kind(k) for kind in kinds or RANKING_METRICS for k in self.ks]
+        of_lists = [] if kinds else self._list_metrics()
         for _, lists, hits, relevant in self._batches():
             for metric in metrics:
                 metric.update(hits, relevant)
-            for coverage in coverages:
-                coverage.update(lists)
-        return {f"{m.name}@{m.k}": float(m.compute()) for m in [*metrics, *coverages]}
+            for other in of_lists:
+                other.update(lists, hits)
+        return {f"{m.name}@{m.k}": float(m.compute()) for m in [*metrics, *of_lists]}
+
+    def _list_metrics(self) -> list[Coverage | ListMetric]:
+        seen, directions = self.server.seen, self.server.directions.cpu()
+        counts = torch.bincount(seen.columns, minlength=seen.width).cpu()
+        catalogue = Catalogue(
+            directions, counts, len(seen.filled_rows), torch.from_numpy(self.candidates)
+        )
+        coverages = [Coverage(k, seen.width, len(self.candidates)) for k in self.ks]
+        return [*coverages, *(kind(k, catalogue) for kind in LIST_METRICS for k in self.ks)]
 
     def by_user(self) -> pd.DataFrame:
         metrics = {f"{kind.name}@{k}": kind(k) for kind in RANKING_METRICS for k in self.ks}
@@ -94,7 +109,9 @@ class RankingTest:
         """Positions among the test users, their lists, the hits and their numbers of test items."""
         relevant = torch.from_numpy(self.relevant)
         known, unknown = np.flatnonzero(self.users >= 0), np.flatnonzero(self.users < 0)
-        ranked = self.server.rank(self.users[known], self.candidates, self.ks[-1], self.hidden)
+        ranked = self.server.rank(
+            self.users[known], self.candidates, self.ks[-1], self.hidden, self.diversity
+        )
         for batch, lists, _ in ranked:
             positions, lists = known[batch], lists.cpu()
             hits = among(pair_keys(self.users[positions, None], lists.numpy()), self.keys)
@@ -102,17 +119,6 @@ class RankingTest:
         if len(unknown):
             empty = relevant.new_full((len(unknown), 1), -1)
             yield unknown, empty, empty >= 0, relevant[unknown]
-
-    def _hiding(self, pairs: pd.DataFrame) -> Pairs:
-        users = self.server.users.rows_of(IdColumn.of(pairs["user_id"]))
-        items = self.server.items.rows_of(IdColumn.of(pairs["item_id"]))
-        more = pair_keys(users, items)[(users >= 0) & (items >= 0)]
-        keys = (
-            torch.from_numpy(np.concatenate([self.server.seen_keys, more]))
-            .unique()
-            .to(self.server.device)
-        )
-        return Pairs.from_sorted(keys >> 32, keys & 0xFFFFFFFF, self.server.seen.shape)
 
 
 def _report_unusable(seen: int, unknown: int, total: int) -> None:

@@ -3,7 +3,7 @@
 from xfer_rec.kernels.dense import gram, inner_products, row_batches
 from xfer_rec.kernels.devices import choose_device
 from xfer_rec.kernels.noise import normal, scramble, signs, uniform
-from xfer_rec.kernels.ranking import top_k
+from xfer_rec.kernels.ranking import top_k, top_k_of_one
 from xfer_rec.kernels.sparse import Pairs, gathered_dot
 
 __all__ = [
@@ -17,5 +17,6 @@ __all__ = [
     "scramble",
     "signs",
     "top_k",
+    "top_k_of_one",
     "uniform",
 ]

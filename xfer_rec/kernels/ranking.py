@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -61,6 +62,28 @@ def top_k(
             best[tied] = _largest(keys, k + 1, levels)[1]
         values = values[:, :k]
         yield batch, padded_items[best[:, :k]].masked_fill_(values == -math.inf, -1), values
+
+
+def top_k_of_one(
+    user_vector: np.ndarray, item_vectors: np.ndarray, k: int, *hidden: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """One list from all but the ``hidden`` items, without torch's overhead on so little work.
+
+    It gives None where ``top_k`` has more to decide: on a tie, or a list that runs out.
+    """
+    scores = item_vectors @ user_vector
+    for rows in hidden:
+        scores[rows] = -np.inf
+    groups = min(8 * k, len(scores))
+    if groups <= k:
+        return None
+    # At least k + 1 scores reach the (k + 1)-th largest of the groups' maxima.
+    maxima = scores[: len(scores) // groups * groups].reshape(groups, -1).max(1)
+    maxima.sort()
+    best = (scores >= maxima[-k - 1]).nonzero()[0]
+    best = best[scores[best].argsort()[: -k - 2 : -1]]
+    values = scores[best]
+    return (best[:k], values[:k]) if (values[1:] < values[:-1]).all() else None
 
 
 def _largest(scores: Tensor, k: int, levels: int, ordered: bool = True) -> tuple[Tensor, Tensor]:

@@ -34,6 +34,11 @@ class Pairs:
         )
 
     @classmethod
+    def from_keys(cls, keys: Tensor, shape: tuple[int, int]) -> Self:
+        """From ascending integers with the row in their high half and the column in the low."""
+        return cls.from_sorted(keys >> 32, keys & 0xFFFFFFFF, shape)
+
+    @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
         """The pattern of a SciPy CSR matrix in canonical order."""
         offsets, columns = torch.from_numpy(matrix.indptr), torch.from_numpy(matrix.indices)

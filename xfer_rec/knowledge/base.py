@@ -15,6 +15,7 @@ class Knowledge(nn.Module):
     """
 
     shape: tuple[int, int]
+    name = ""  # its key in the recipe
 
     def identity(self) -> tuple[object, ...] | None:
         """The settings and tensors that decide the result, for the cache. None is never cached."""

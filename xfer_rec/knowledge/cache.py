@@ -33,17 +33,26 @@ class Snapshots:
 
 
 class KnowledgeCache:
-    """A folder of fitted knowledge, and of snapshots of fits under way. None keeps nothing."""
+    """Fitted knowledge in memory, and in ``folder`` with snapshots of the fits under way."""
 
     def __init__(self, folder: Path | None = None, snapshot_seconds: float = math.inf) -> None:
         self.folder, self.snapshot_seconds = folder, snapshot_seconds
+        self._held: dict[str, dict[str, Tensor]] = {}
 
     def fetch(self, knowledge: "Knowledge", seed: int, device: torch.device) -> dict[str, Tensor]:
-        """The knowledge's tensors, from the folder or else from a fit."""
-        if self.folder is None or (identity := knowledge.identity()) is None:
+        """The knowledge's tensors, from memory, the folder or else a fit."""
+        if (identity := knowledge.identity()) is None:
             return knowledge.fit(seed, Snapshots())
-        entry = self.folder / f"{_digest((type(knowledge).__name__, seed, *identity))}.pt"
-        if (state := _read(entry, device)) is not None:
+        if (key := _digest((type(knowledge).__name__, seed, *identity))) not in self._held:
+            self._held[key] = self._stored(knowledge, seed, device, key)
+        return self._held[key]
+
+    def _stored(
+        self, knowledge: "Knowledge", seed: int, device: torch.device, key: str
+    ) -> dict[str, Tensor]:
+        if self.folder is None:
+            return knowledge.fit(seed, Snapshots())
+        if (state := _read(entry := self.folder / f"{key}.pt", device)) is not None:
             log.info("Reusing fitted knowledge from %s", self.folder)
             return state
         unfinished = entry.with_suffix(".unfinished")

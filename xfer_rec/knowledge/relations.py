@@ -28,7 +28,7 @@ def profile(
     their number in the row, which is the encoding of Loni et al. for factorisation machines.
     """
     blocks = [sparse.csr_array((like.pairs.shape[side == "items"], 0), dtype=np.float32)]
-    fields = [np.zeros(0, np.int64)]
+    fields, origins = [np.zeros(0, np.int64)], []
     for relation in data if weight else []:
         matrix = (
             _history(relation, side, histories)
@@ -42,14 +42,17 @@ def profile(
         )
         used = np.unique(matrix.indices)
         blocks.append(matrix[:, used])
+        origins.append((relation, used, histories, weight))
         fields.append(own[used] + np.concatenate(fields).max(initial=-1) + 1)
     device, stacked = like.pairs.device, canonical(weight * sparse.hstack(blocks))
-    return Relation.from_scipy(
+    found = Relation.from_scipy(
         stacked,
         device,
         sides=(side, None),
         fields=torch.tensor(np.concatenate(fields), device=device),
     )
+    found.derived["origins"] = origins
+    return found
 
 
 @register("occasions")

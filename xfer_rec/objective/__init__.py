@@ -6,6 +6,7 @@ from xfer_rec.objective.constraints import Constraint, OneHot, Simplex
 from xfer_rec.objective.losses import Loss
 from xfer_rec.objective.objective import Objective
 from xfer_rec.objective.quadratic import Products, Quadratic, Ridge
+from xfer_rec.objective.regression import Regression
 from xfer_rec.objective.regularisers import Anchor
 from xfer_rec.objective.rules import Dot, Rule
 from xfer_rec.objective.term import Term
@@ -21,6 +22,7 @@ __all__ = [
     "OneHot",
     "Products",
     "Quadratic",
+    "Regression",
     "Ridge",
     "Rule",
     "Simplex",

@@ -114,8 +114,12 @@ class OneClass(AllPairs):
         weight: Weight = 1.0,
     ) -> None:
         super().__init__(data, rule, weight, unobserved)
-        self.targets = torch.ones_like(data.values)
-        self.confidence = weight * observed * (data.values if per_event else self.targets)
+        self.targets, self.observed, self.per_event = (
+            torch.ones_like(data.values),
+            weight * observed,
+            per_event,
+        )
+        self.confidence = self.observed * (data.values if per_event else self.targets)
 
 
 def _gram_of_filled(vectors: Tensor, pairs: Pairs) -> Tensor:

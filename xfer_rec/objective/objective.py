@@ -22,14 +22,21 @@ from xfer_rec.settings import Count, Rank, checked, inside
 class Objective(nn.Module):
     """Building it checks the recipe against the data and fits nothing; ``start`` does.
 
-    ``names`` holds what a recipe can refer to: inputs, relations, knowledge and blocks.
+    ``names`` holds what a recipe can refer to: inputs, ``tuned`` values, relations, knowledge and
+    blocks.
     """
 
-    def __init__(self, recipe: Recipe, inputs: Mapping[str, Relation], seed: int = 0) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        inputs: Mapping[str, Relation],
+        seed: int = 0,
+        tuned: Mapping[str, Any] | None = None,
+    ) -> None:
         super().__init__()
         self.recipe, self.inputs, self.seed = recipe, inputs, seed
         self.device = inputs["interactions"].pairs.device
-        self.names: dict[str, Any] = dict(inputs)
+        self.names: dict[str, Any] = {**inputs, **(tuned or {})}
         self.used_inputs: set[str] = set()
         self.parts: dict[str, nn.Module] = {}
         self._reads: dict[Any, list[Any]] = {}
@@ -109,9 +116,17 @@ class Objective(nn.Module):
 
     def _build(self, section: str, kind: type) -> dict[str, Any]:
         built: dict[str, Any] = {}
-        for key, written in self.recipe.section(section).items():
+        entries = self.recipe.section(section)
+        # Recipes are merged from several files, so knowledge may stand before what it is made of.
+        for key in sorted(
+            entries,
+            key=lambda key: (
+                kind is Knowledge
+                and not entries.keys().isdisjoint(_texts(entries[key].get("data")))
+            ),
+        ):
             with inside(section, key):
-                for name, entry in self._per_input(key, written):
+                for name, entry in self._per_input(key, entries[key]):
                     part = (
                         self._block(name, entry)
                         if kind is Block
@@ -120,6 +135,8 @@ class Objective(nn.Module):
                     named = [text for text in _texts(entry) if text in self.names]
                     self.used_inputs.update(self.inputs.keys() & named)
                     built[name] = part
+                    if isinstance(part, Knowledge):
+                        part.name = name
                     if isinstance(part, nn.Module):
                         self.parts[f"{section}.{name}"] = part
                         # A part may keep its blocks where torch does not see them, as in a list.
@@ -131,21 +148,30 @@ class Objective(nn.Module):
         return built
 
     def _per_input(self, key: str, entry: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """A pattern as ``data`` repeats the entry for each match. A list passes all matches."""
-        data = entry.get("data")
+        """A pattern as ``data`` repeats the entry for each match. A list passes all matches.
+
+        An ``optional`` entry is left out if the data lacks its input, or a setting is null.
+        """
+        data, optional = entry.get("data"), checked("optional", entry.pop("optional", False), bool)
         relations = {
             name: found for name, found in self.names.items() if isinstance(found, Relation)
         }
+        if optional and (data not in relations or None in entry.values()):
+            return
         if isinstance(data, list):
-            patterns = checked("data", data, list[str])
+            patterns, tables = (
+                checked("data", data, list[str]),
+                self.recipe.config.get("knowledge") or {},
+            )
             for name in patterns:
-                if name not in (*relations, *INPUT_NAMES) and not name.startswith(
+                if name not in (*relations, *tables, *INPUT_NAMES) and not name.startswith(
                     ("domains.", "feedback.")
                 ):
                     raise SettingError(
                         "data", f"nothing is named {name!r}. {suggest(name, INPUT_NAMES)}"
                     )
-            yield key, {**entry, "data": matching(patterns, relations)}
+            fitted = [name for name in patterns if name in tables and name in self.names]
+            yield key, {**entry, "data": matching(patterns, relations) + fitted}
         elif isinstance(data, str) and "*" in data:
             for name in matching([data], relations):
                 yield f"{key}.{name.partition('.')[2] or name}", {**entry, "data": name}
@@ -155,12 +181,14 @@ class Objective(nn.Module):
             yield key, entry
 
     def _block(self, name: str, entry: Mapping[str, Any]) -> Block:
-        """``rows`` may name a relation, for its columns, and ``width`` a table, for its width."""
+        """``rows`` may name a relation or table, for its columns, and so may ``width``."""
         rows, width = entry.get("rows"), entry.get("width", self.recipe.config.get("factors"))
         if isinstance(rows, list):
             rows = math.prod(checked("rows", rows, list[Count]))
         elif isinstance(relation := self.names.get(str(rows)), Relation):
             rows = relation.pairs.width
+        elif isinstance(relation, Knowledge):
+            rows = relation.shape[1]
         elif not isinstance(rows, int):
             side = checked("rows", rows, Literal["users", "items"])
             rows = self.inputs["interactions"].pairs.shape[side == "items"]

@@ -132,10 +132,7 @@ class Squared(Pointwise):
     def derivatives(self, scores: Tensor) -> tuple[Tensor, Tensor | float]:
         if self.response.link == "identity":
             return self.errors(scores), 1.0
-        share = self.response.inner(scores).sigmoid_()
-        steepness = (
-            share * (1 - share) * (self.response.scale * (self.high - self.low) / self.spread)
-        )
+        steepness = self.response.slope(scores) / self.spread
         return self.errors(scores) * steepness, steepness.square()
 
     def strength(self) -> Tensor | float:

@@ -57,6 +57,7 @@ class Shrink(Term):
         super().__init__()
         pairs = ((data.ratings if isinstance(data, Feedback) else None) or data).pairs
         self.members, self.charges = nn.ModuleList(), []
+        self.data, self.penalty, self.power = data, weight * penalty, power
         for key, block, pattern in (("left", left, pairs), ("right", right, pairs.transposed[0])):
             if block is not None:
                 require_shape(key, block, (pattern.shape[0], block.shape[1]))

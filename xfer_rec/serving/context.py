@@ -45,5 +45,6 @@ class ContextEffects:
             torch.tensor(marks, device=users.device).float(),
             torch.tensor(occasion, device=users.device),
         )
+        users, items = users.clamp_max(len(self.users) - 1), items.clamp_max(len(self.items) - 1)
         own = gathered_dot(self.users, x, users, rows) + gathered_dot(self.items, x, items, rows)
         return own + (x @ self.among * x).sum(1)[rows]

@@ -1,21 +1,25 @@
 """Top-k lists and scores for the ids of one domain."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.data.ids import IdColumn, Ids, in_type
 from xfer_rec.data.tables import read_tables
-from xfer_rec.errors import InputError, sample, suggest
+from xfer_rec.errors import InputError, suggest
 from xfer_rec.kernels import Pairs, gathered_dot, top_k
 from xfer_rec.progress import progress
 from xfer_rec.serving.context import ContextEffects
+from xfer_rec.serving.diversity import diversified, pool_size
+from xfer_rec.serving.quick import QuickLists
+from xfer_rec.serving.requests import distinct_ids, quick_row, unknown_ids
 from xfer_rec.training.checkpoint import Checkpoint
 
 
@@ -31,9 +35,13 @@ class Server:
         self.device = device
         users, items = checkpoint.user_vectors.to(device), checkpoint.item_vectors.to(device)
         seen = seen.to(device)
-        self.user_vectors = _with_average(users, seen.row_lengths > 0)
+        # Rows that were added later leave the averages, and so all other scores, as they were.
+        trained = (
+            len(checkpoint.equations["users"]["known"]) if checkpoint.equations else len(users)
+        )
+        self.user_vectors = _with_average(users, seen.row_lengths[:trained] > 0)
         self.item_vectors = _with_average(
-            items, torch.bincount(seen.columns, minlength=len(items)) > 0
+            items, torch.bincount(seen.columns[: seen.offsets[trained]]) > 0
         )
         # The model learnt nothing about a user whose vector is zero, and would tie all their items.
         self.user_vectors[~self.user_vectors.any(1)] = self.user_vectors[-1].clone()
@@ -42,60 +50,126 @@ class Server:
         )
 
     def rank(
-        self, users: np.ndarray, items: np.ndarray, k: int, hidden: Pairs | None
+        self,
+        users: np.ndarray,
+        items: np.ndarray,
+        k: int,
+        hidden: Pairs | None,
+        diversity: float = 0.0,
     ) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """``kernels.top_k`` on rows. Recommendations and metrics both come from here."""
         queries, candidates = self._on_device(users), self._on_device(items)
         with progress(None, "Ranking", total=len(users), unit=" users") as bar:
-            for ranked in top_k(
-                self.user_vectors, self.item_vectors, queries, candidates, k, hidden
+            for batch, best, scores in top_k(
+                self.user_vectors,
+                self.item_vectors,
+                queries,
+                candidates,
+                pool_size(k) if diversity else k,
+                hidden,
             ):
-                yield ranked
-                bar.update(len(ranked[1]))
+                if diversity:
+                    best, scores = diversified(best, scores, self.directions, k, diversity)
+                yield batch, best, scores
+                bar.update(len(best))
+
+    @cached_property
+    def directions(self) -> Tensor:
+        """The items' vectors, less the average item's, at unit length. A product is a cosine."""
+        return F.normalize(self.item_vectors - self.item_vectors[-1], eps=1e-6)
 
     def recommend(
-        self, users: Any, k: int, items: Any, exclude_seen: bool, fallback: bool
+        self,
+        users: Any,
+        k: int,
+        items: Any,
+        exclude: Any,
+        exclude_seen: bool,
+        fallback: bool,
+        diversity: float,
     ) -> pd.DataFrame:
+        strangers = None
         if users is None:
-            rows, labels = self.users.rows, self.users.at(self.users.rows)
-        else:
-            asked = _distinct_ids(users, "user")
-            rows = self._rows("user", asked, fallback)
-            known = rows < len(self.user_vectors) - 1
-            labels = (
-                self.users.at(rows) if known.all() else in_type(asked.distinct, self.users.dtype)
+            rows = self.users.rows
+        elif (row := quick_row(users, self.users)) >= 0:
+            plain = (
+                items is None and exclude is None and exclude_seen and not (fallback or diversity)
             )
-        candidates = self.candidates
-        if items is not None:
-            candidates = np.sort(self._rows("item", _distinct_ids(items, "item"), fallback=False))
+            if plain and self._quick and (found := self._quick.recommend(row, k)) is not None:
+                return found
+            rows = np.array([row])
+        else:
+            rows = self.rows("user", asked := distinct_ids(users, "user"), fallback)
+            if (rows == len(self.user_vectors) - 1).any():
+                strangers = in_type(asked.distinct, self.users.dtype)
+        candidates, hidden = self._candidates(items), self.seen if exclude_seen else None
+        if (
+            isinstance(exclude, pd.DataFrame)
+            and "user_id" in (table := read_tables(exclude, "exclude", ["item_id"])[0]).frame
+        ):
+            hidden = self.hiding(table.ids("user_id"), table.ids("item_id"), exclude_seen)
+        elif exclude is not None:
+            candidates = np.setdiff1d(candidates, self.items.rows_of(distinct_ids(exclude, "item")))
 
         width = min(k, len(candidates))
-        best, scores = (
-            np.empty((len(rows), width), np.int64),
-            np.empty((len(rows), width), np.float32),
+        user, place, best, scores = _entries(
+            self.rank(rows, candidates, k, hidden, diversity), len(rows), width
         )
-        if best.size:
-            for batch, found, values in self.rank(
-                rows, candidates, k, self.seen if exclude_seen else None
-            ):
-                best[batch], scores[batch] = found.numpy(force=True), self._served(values)
-        filled = best >= 0
-        user, place = filled.nonzero()
         columns = {
-            "user_id": labels[user],
-            "item_id": self.items.at(best[filled]),
+            "user_id": self.users.at(rows[user]) if strangers is None else strangers[user],
+            "item_id": self.items.at(best),
             "rank": place + 1,
-            "score": scores[filled],
+            "score": self._served(torch.from_numpy(scores)),
         }
         if fallback:
             columns["fallback"] = rows[user] == len(self.user_vectors) - 1
         return pd.DataFrame(columns, copy=False)
 
+    def similar(self, items: Any, k: int, among: Any) -> pd.DataFrame:
+        rows = (
+            self.candidates
+            if items is None
+            else self.rows("item", distinct_ids(items, "item"), False)
+        )
+        candidates, size = self._candidates(among), len(self.item_vectors)
+        itself = Pairs(
+            torch.arange(size + 1, device=self.device), torch.arange(size, device=self.device), size
+        )
+        ranked = top_k(
+            self.directions,
+            self.directions,
+            self._on_device(rows),
+            self._on_device(candidates),
+            k,
+            itself,
+        )
+        item, place, best, cosines = _entries(ranked, len(rows), min(k, len(candidates)))
+        columns = {"item_id": self.items.at(rows[item]), "similar_id": self.items.at(best)}
+        return pd.DataFrame(columns | {"rank": place + 1, "score": cosines}, copy=False)
+
+    def hiding(self, users: IdColumn, items: IdColumn, seen: bool = True) -> Pairs:
+        """These pairs, as far as their ids are known, and the seen ones."""
+        user, item = self.users.rows_of(users), self.items.rows_of(items)
+        keys = [pair_keys(user, item)[(user >= 0) & (item >= 0)], *[self.seen_keys] * seen]
+        found = torch.from_numpy(np.concatenate(keys)).unique().to(self.device)
+        return Pairs.from_keys(found, self.seen.shape)
+
+    @cached_property
+    def _quick(self) -> QuickLists | None:
+        return QuickLists(self) if self.device.type == "cpu" else None
+
+    def _candidates(self, items: Any) -> np.ndarray:
+        return (
+            self.candidates
+            if items is None
+            else np.sort(self.rows("item", distinct_ids(items, "item"), fallback=False))
+        )
+
     def score(
         self, users: IdColumn, items: IdColumn, fallback: bool, context: pd.DataFrame
     ) -> dict[str, np.ndarray]:
         """The column ``score``, and on request the column ``fallback``."""
-        user, item = self._rows("user", users, fallback), self._rows("item", items, fallback)
+        user, item = self.rows("user", users, fallback), self.rows("item", items, fallback)
         rows = self._on_device(user), self._on_device(item)
         scores = gathered_dot(self.user_vectors, self.item_vectors, *rows)
         if self.context:
@@ -128,46 +202,30 @@ class Server:
             self.items, self.item_vectors, "item_id"
         )
 
-    def _rows(self, side: str, column: IdColumn, fallback: bool) -> np.ndarray:
+    def rows(self, side: str, column: IdColumn, fallback: bool) -> np.ndarray:
         ids, vectors = (
             (self.users, self.user_vectors) if side == "user" else (self.items, self.item_vectors)
         )
         rows = ids.rows_of(column)
         if (unknown := rows < 0).any() and not fallback:
-            raise _unknown_ids(side, column.distinct[pd.unique(column.codes[unknown])], ids)
+            raise unknown_ids(side, column.distinct[pd.unique(column.codes[unknown])], ids)
         return np.where(unknown, len(vectors) - 1, rows)
 
     def _on_device(self, rows: np.ndarray) -> Tensor:
-        return torch.tensor(rows, dtype=torch.int64, device=self.device)
+        return torch.from_numpy(rows.astype(np.int64)).to(self.device)
+
+
+def _entries(
+    ranked: Iterator[tuple[slice, Tensor, Tensor]], lists: int, width: int
+) -> tuple[np.ndarray, ...]:
+    """For each filled place of the lists: its list, its place, its item and its score."""
+    best, scores = np.empty((lists, width), np.int64), np.empty((lists, width), np.float32)
+    for batch, found, values in ranked if best.size else ():
+        best[batch], scores[batch] = found.numpy(force=True), values.numpy(force=True)
+    filled = best >= 0
+    return *filled.nonzero(), best[filled], scores[filled]
 
 
 def _with_average(vectors: Tensor, active: Tensor) -> Tensor:
-    average = (active.to(vectors.dtype) / active.sum()) @ vectors
+    average = (active.to(vectors.dtype) / active.sum()) @ vectors[: len(active)]
     return torch.cat([vectors, average[None]])
-
-
-def _distinct_ids(given: Any, side: str) -> IdColumn:
-    """One id, any iterable of them or a frame with their column: each once, in the order given."""
-    if isinstance(given, pd.DataFrame):
-        column = read_tables(given, f"{side}s", [f"{side}_id"])[0].ids(f"{side}_id")
-    elif hasattr(given, "tolist") and not isinstance(given, pd.Series | pd.Index):
-        column = IdColumn.of(np.asarray(given).reshape(-1))
-    else:
-        column = IdColumn.of(
-            [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-        )
-    if (column.codes < 0).any():
-        raise InputError(f"One of the {side}s that you asked for has an empty id.")
-    return IdColumn(np.arange(len(column.distinct)), column.distinct, column.dtype)
-
-
-def _unknown_ids(side: str, unknown: pd.Index, known: Ids) -> InputError:
-    what = (
-        f"{side} {sample(unknown)}"
-        if len(unknown) == 1
-        else f"{len(unknown)} {side}s: {sample(unknown)}"
-    )
-    advice = " Set fallback to serve them as the average user." * (side == "user")
-    return InputError(
-        f"Unknown {what}. The model's {side} ids look like {sample(known.text[:3])}.{advice}"
-    )

@@ -16,18 +16,23 @@ if TYPE_CHECKING:
 
 def topic_model_of(checkpoint: Checkpoint, device: torch.device) -> "TopicModel":
     from xfer_rec.knowledge.topic_model import TopicModel
+    from xfer_rec.knowledge.topics import topics_name
 
     recipe = Recipe(checkpoint.hyper_parameters["model"])
-    for name, entry in recipe.section("knowledge").items():
-        if entry["part"] in ("lda", "swb") and checkpoint.vocabulary is not None:
-            settings = {key: value for key, value in entry.items() if key not in ("part", "data")}
-            seed, state = (
-                checkpoint.hyper_parameters["seed"],
-                checkpoint.tensors_of(f"knowledge.{name}"),
-            )
-            model = TopicModel(entry["part"], seed=seed, device=device, **settings)
-            return model.adopt(state, checkpoint.vocabulary, _item_labels(checkpoint))
-    raise InputError(f"{recipe.name} has no topics. Train a model that does, such as ctr_swb.")
+    if (name := topics_name(checkpoint)) is None or checkpoint.vocabulary is None:
+        raise InputError(f"{recipe.name} has no topics. Train a model that does, such as ctr_swb.")
+    entry, state = recipe.section("knowledge")[name], checkpoint.tensors_of(f"knowledge.{name}")
+    settings = {
+        key: value
+        for key, value in entry.items()
+        if key not in ("part", "data", "optional", "checkpoint")
+    }
+    model = TopicModel(
+        entry["part"], seed=checkpoint.hyper_parameters["seed"], device=device, **settings
+    )
+    return model.adopt(
+        state, checkpoint.vocabulary, _item_labels(checkpoint)[: len(state["proportions"])]
+    )
 
 
 def _item_labels(checkpoint: Checkpoint) -> pd.Index:

@@ -20,7 +20,7 @@ from xfer_rec.kernels import Pairs
 from xfer_rec.response import Response
 from xfer_rec.storage import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class ServedDomain(NamedTuple):
@@ -48,6 +48,7 @@ class Checkpoint:
     history: list[float]
     fit_seconds: float
     context: dict[str, Any] | None
+    equations: dict[str, Any] | None
 
     def write(self, path: str | PathLike[str]) -> None:
         content = {field.name: getattr(self, field.name) for field in fields(self)} | {
@@ -76,6 +77,8 @@ class Checkpoint:
         try:
             if content["format_version"] == 1:
                 _upgrade_from_1(content)
+            if content["format_version"] <= 2:
+                content["equations"] = None
             items, words = len(content["item_vectors"]), content["vocabulary"]
             content["domains"] = {
                 name: _unpack_domain(domain, items) for name, domain in content["domains"].items()
@@ -123,18 +126,19 @@ def _upgrade_from_1(content: dict[str, Any]) -> None:
         domain |= {"candidates": domain["items"]["rows"], "response": None}
 
 
-def _pack_domain(domain: ServedDomain) -> dict[str, Any]:
-    def pack(ids: Ids) -> dict[str, Any]:
-        return {
-            "text": _pack_text(ids.text),
-            "rows": torch.from_numpy(ids.rows),
-            "dtype": ids.dtype,
-        }
+def pack_ids(ids: Ids) -> dict[str, Any]:
+    return {"text": _pack_text(ids.text), "rows": torch.from_numpy(ids.rows), "dtype": ids.dtype}
 
+
+def unpack_ids(packed: dict[str, Any]) -> Ids:
+    return Ids(_unpack_text(packed["text"]), packed["rows"].numpy(), packed["dtype"])
+
+
+def _pack_domain(domain: ServedDomain) -> dict[str, Any]:
     seen = {"offsets": domain.seen.offsets, "columns": domain.seen.columns.int()}
     return {
-        "users": pack(domain.users),
-        "items": pack(domain.items),
+        "users": pack_ids(domain.users),
+        "items": pack_ids(domain.items),
         "seen": seen,
         "candidates": torch.from_numpy(domain.candidates),
         "response": domain.response and asdict(domain.response),
@@ -142,14 +146,11 @@ def _pack_domain(domain: ServedDomain) -> dict[str, Any]:
 
 
 def _unpack_domain(packed: dict[str, Any], items: int) -> ServedDomain:
-    def unpack(ids: dict[str, Any]) -> Ids:
-        return Ids(_unpack_text(ids["text"]), ids["rows"].numpy(), ids["dtype"])
-
     seen = Pairs(packed["seen"]["offsets"], packed["seen"]["columns"].long(), items)
     response = packed["response"] and Response(**packed["response"])
     return ServedDomain(
-        unpack(packed["users"]),
-        unpack(packed["items"]),
+        unpack_ids(packed["users"]),
+        unpack_ids(packed["items"]),
         seen,
         packed["candidates"].numpy(),
         response,

@@ -20,7 +20,7 @@ class TransferData(pl.LightningDataModule):
 
     def __init__(self, data: Dataset, device: torch.device) -> None:
         super().__init__()
-        self.data, self.inputs = data, inputs_of(data, device)
+        self.data, self.device, self.inputs = data, device, inputs_of(data, device)
 
     def train_dataloader(self) -> range:
         return range(1)

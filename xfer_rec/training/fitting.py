@@ -3,10 +3,12 @@
 import logging
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -25,7 +27,9 @@ from xfer_rec.storage import Interval
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
 from xfer_rec.training.module import TransferModule
+from xfer_rec.training.reuse import check_carries
 from xfer_rec.training.stopping import KeepTheBest
+from xfer_rec.training.tuning import Tuner
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +50,7 @@ class Fit:
         cache: Path | None,
         resumed: Checkpoint | None,
         error: Callable[[Checkpoint], float] | None,
+        start_from: Checkpoint | None = None,
     ) -> None:
         defaults = read_defaults("trainer", "auto")
         settings = {**defaults, **trainer}
@@ -67,9 +72,20 @@ class Fit:
         self.stopping = KeepTheBest(error, patience) if error and patience else None
         self.device, self.path = choose_device(kind), path
         self.data = TransferData(data, self.device)
-        self.module = TransferModule(
-            recipe, self.data, seed, KnowledgeCache(cache, seconds), resumed
+        recipe = recipe.for_task("rating" if data.split_by_ratings else "ranking")
+        knowledge = KnowledgeCache(cache, seconds)
+        self.tuner, self.start_from = (
+            Tuner(recipe, self.data, seed, knowledge),
+            None if resumed else start_from,
         )
+        self._module = partial(TransferModule, recipe, self.data, seed, knowledge, resumed)
+        earlier = resumed or start_from
+        self.tuned = (
+            self.tuner.carried(earlier.hyper_parameters.get("tuned") or {}) if earlier else None
+        )
+        self.module = self._module(self.tuned or self.tuner.start)
+        if self.start_from:
+            check_carries(self.start_from, recipe, data)
         options = {key: settings[key] for key in _LIGHTNING_OPTIONS if key in settings}
         own: list[pl.Callback] = [self.stopping] if self.stopping else []
         own += [_TimedCheckpoint(path, seconds, self._checkpoint)] if path else []
@@ -81,6 +97,11 @@ class Fit:
         used = self.module.objective.used_inputs
         if unused := [name for name in self.data.inputs if name not in used]:
             log.info("%s does not read %s.", self.module.recipe.name, " or ".join(unused))
+        if self.tuned is None and self.tuner.start:
+            began = time.perf_counter()
+            self.module = self._module(self.tuner.run())
+            self.module.earlier_seconds = time.perf_counter() - began
+        self.module.start_from = self.start_from
         with _as_a_library():
             self.trainer.fit(self.module, datamodule=self.data)
         checkpoint = self._checkpoint()

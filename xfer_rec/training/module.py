@@ -3,23 +3,28 @@
 import logging
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
+from xfer_rec.data.sides import Side
 from xfer_rec.errors import InputError, SettingError
 from xfer_rec.inputs import Contexts
 from xfer_rec.knowledge import Knowledge, KnowledgeCache
 from xfer_rec.objective import Objective
 from xfer_rec.parts import build, construct
 from xfer_rec.recipe import Recipe
-from xfer_rec.settings import Count, checked, inside
+from xfer_rec.settings import Count, Portion, Weight, checked, inside
 from xfer_rec.solvers import Gradient, Solver
 from xfer_rec.training.averaging import PosteriorMean
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
+from xfer_rec.training.describing import input_codes, loss_equations, regression_of, side_equations
+from xfer_rec.training.equations import SideEquations
+from xfer_rec.training.reuse import carry_over
 
 log = logging.getLogger(__name__)
 
@@ -34,30 +39,35 @@ class TransferModule(pl.LightningModule):
         seed: int,
         cache: KnowledgeCache,
         resumed: Checkpoint | None = None,
+        tuned: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.recipe, self.data, self.seed, self.cache = recipe, data, seed, cache
+        self.tuned = tuned or {}
         # A user's part may draw its initial parameters, which the seed must then decide.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.objective = Objective(recipe, data.inputs, seed)
+            self.objective = Objective(recipe, data.inputs, seed, tuned)
         with recipe.naming_settings():
             self.epochs = checked("epochs", recipe.config.get("epochs", 1), Count)
             self.plan = self._plan()
             with inside("average"):
                 never = {"after": self.epochs, "rank": 1}
                 self.average = construct(PosteriorMean, recipe.config.get("average") or never, {})
-        self.resumed = resumed
+        self.resumed, self.earlier_seconds = resumed, resumed.fit_seconds if resumed else 0.0
+        self.start_from: Checkpoint | None = None
         self.history = list(resumed.history) if resumed else []
         if resumed:
             self._check_continues(resumed)
 
     def setup(self, stage: str) -> None:
-        self._began = time.perf_counter() - (self.resumed.fit_seconds if self.resumed else 0)
+        self._began = time.perf_counter() - self.earlier_seconds
         if self.resumed:
             self._restore_objective(self.resumed)
             _add_buffers(self.average, self._resumed_tensors("average"))
+        elif self.start_from:
+            carry_over(self.start_from, self.objective, self.data.data, self.cache)
         else:
             self.objective.start(self.cache)
         for index, solver in enumerate(self.plan):
@@ -71,6 +81,11 @@ class TransferModule(pl.LightningModule):
                 _add_buffers(self.plan[index], self._resumed_tensors(f"plan.{index}"))
 
     def training_step(self, *_: Any) -> None:
+        value = self.run_epoch()
+        self.log("objective", value, batch_size=1)
+        log.info("Epoch %d/%d: objective %.7g", len(self.history), self.epochs, value)
+
+    def run_epoch(self) -> float:
         epoch = len(self.history)
         try:
             with torch.no_grad():
@@ -90,8 +105,7 @@ class TransferModule(pl.LightningModule):
                 "Look for an extreme weight or penalty, or a term that has no minimum."
             )
         self.history.append(value)
-        self.log("objective", value, batch_size=1)
-        log.info("Epoch %d/%d: objective %.7g", epoch + 1, self.epochs, value)
+        return value
 
     def configure_optimizers(self) -> None:
         return None
@@ -108,15 +122,27 @@ class TransferModule(pl.LightningModule):
 
         with torch.no_grad():
             users, items, effects = self.average.served(self.objective.served.rule)
+            (users, of_users), (items, of_items) = (
+                self._side("users", users),
+                self._side("items", items),
+            )
+        losses = self.objective.served_losses()
+        equations = {
+            "users": of_users.packed(),
+            "items": of_items.packed(),
+            "losses": {name: loss_equations(loss) for name, loss in losses.items()},
+            "inputs": input_codes(self.data.data, self.objective.used_inputs),
+        }
         corpus = self.data.data.corpus
         reads_text = corpus is not None and "item_text" in self.objective.used_inputs
         context: dict[str, Any] = {name: on_cpu(table) for name, table in effects.items()}
         if context and isinstance(occasions := self.data.inputs["context"], Contexts):
             context["labels"] = occasions.labels
-        responses = {name: loss.response for name, loss in self.objective.served_losses().items()}
+        responses = {name: loss.response for name, loss in losses.items()}
         return Checkpoint(
             context=context or None,
-            hyper_parameters={"model": self.recipe.config, "seed": self.seed},
+            equations=equations,
+            hyper_parameters={"model": self.recipe.config, "seed": self.seed, "tuned": self.tuned},
             state_dict={name: on_cpu(tensor) for name, tensor in self._tensors().items()},
             user_vectors=on_cpu(users),
             item_vectors=on_cpu(items),
@@ -127,6 +153,25 @@ class TransferModule(pl.LightningModule):
             history=list(self.history),
             fit_seconds=time.perf_counter() - self._began,
         )
+
+    def _side(self, side: Side, vectors: Tensor) -> tuple[Tensor, SideEquations]:
+        """Under a regression, the rows without feedback get their vectors here."""
+        equations = side_equations(self.objective, side, averaged=hasattr(self.average, "users"))
+        if (regression := regression_of(self.objective, side)) is None:
+            return vectors, equations
+        equations, unknown = equations.estimated(vectors), (~equations.known).nonzero()[:, 0]
+        if side == "items" and (given := self.recipe.config.get("new_items")):
+            with self.recipe.naming_settings(), inside("new_items"):
+                scaling = construct(_scaling, given, self.tuned)
+            lengths = torch.linalg.vector_norm(
+                regression.design.rows.times(regression.map()), dim=1
+            )
+            equations = replace(
+                equations, **scaling, typical_length=float(lengths[equations.known].mean())
+            )
+        return vectors.index_copy(
+            0, unknown, equations.without_feedback(unknown.numpy(force=True))[0]
+        ), equations
 
     def _plan(self) -> list[Solver]:
         plan = []
@@ -189,6 +234,12 @@ class TransferModule(pl.LightningModule):
         else:
             return
         raise InputError(f"Cannot resume from the checkpoint: {problem}.")
+
+
+def _scaling(
+    lift: Weight = 1.0, idle_lift: Weight = 1.0, evenness: Portion = 0.0
+) -> dict[str, Any]:
+    return {"lift": lift, "idle_lift": idle_lift, "evenness": evenness}
 
 
 def _add_buffers(module: nn.Module, tensors: dict[str, Tensor]) -> None:

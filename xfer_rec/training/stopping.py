@@ -30,7 +30,7 @@ class KeepTheBest(pl.Callback):
         error = self.error(checkpoint)
         if self.best is None or error < self.lowest:
             # Its tensors are the fit's own, which the next epoch changes.
-            names = ("state_dict", "user_vectors", "item_vectors", "context")
+            names = ("state_dict", "user_vectors", "item_vectors", "context", "equations")
             copies = copy.deepcopy({name: getattr(checkpoint, name) for name in names})
             self.best, self.lowest = replace(checkpoint, **copies), error
         return self.best

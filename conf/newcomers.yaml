@@ -1,0 +1,4 @@
+# What the verbs that score share. Each is a file, or a mapping of add_items' or add_users' keywords.
+defaults: [serving, _self_]
+new_items: null  # item_id, and text or features; they join the model for this command only
+new_users: null  # user_id, item_id[, rating]; or user_id and features

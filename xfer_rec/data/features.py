@@ -1,0 +1,122 @@
+"""Cells of categories, lists, numbers and vectors, as the columns of a sparse matrix."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from xfer_rec.data.tables import as_numbers
+from xfer_rec.data.text import canonical, selection
+
+_VECTOR_GAP = r"[\s|,;]+"
+
+
+@dataclass(frozen=True)
+class Field:
+    """How one column is read: as ``values`` that a row may have, or as numbers.
+
+    A vector has several numbers. Each is scaled from ``low`` by ``span``, and ``mean``, which says
+    least, stands in for a missing one.
+    """
+
+    name: str
+    values: list[str]
+    low: list[float]
+    span: list[float]
+    mean: list[float]
+
+    @classmethod
+    def of(cls, name: str, cells: pd.Series) -> Self:
+        cells = cells[cells != ""]
+        if (numbers := _numbers(cells, _vector_length(cells))).shape[0] > cells.index.nunique() / 2:
+            low, span = numbers.min(), (numbers.max() - numbers.min()).replace(0, 1)
+            return cls(
+                name, [], low.tolist(), span.tolist(), ((numbers - low) / span).mean().tolist()
+            )
+        # A value that only one row has, such as a title, says no more than the row's id.
+        values = _values(cells)["value"]
+        return cls(
+            name, values[values.duplicated()].drop_duplicates().sort_values().tolist(), [], [], []
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        if len(self.low) == 1:
+            return [self.name]
+        return [f"{self.name}={value}" for value in self.values] + [
+            f"{self.name}[{n}]" for n in range(len(self.low))
+        ]
+
+    def unreadable(self, cells: pd.Series) -> np.ndarray:
+        """The filled cells that are not this field's numbers."""
+        if not self.low:
+            return np.zeros(len(cells), bool)
+        cells = cells.reset_index(drop=True)
+        return ((cells != "") & ~cells.index.isin(_numbers(cells, len(self.low)).index)).to_numpy()
+
+    def encode(self, cells: pd.Series, size: int) -> sparse.csr_array:
+        """``cells`` is indexed by row."""
+        cells = cells[cells != ""]
+        if self.low:
+            scaled, numbers = (
+                np.tile(np.array(self.mean, np.float32), (size, 1)),
+                _numbers(cells, len(self.low)),
+            )
+            scaled[numbers.index] = (numbers.to_numpy() - self.low) / self.span
+            return sparse.csr_array(scaled)
+        found = _values(cells)
+        columns = pd.Index(self.values, dtype="str").get_indexer(found["value"])
+        return selection(found["row"].to_numpy(), size).T @ selection(columns, len(self.values))
+
+
+def encoded(fields: list[Field], cells: pd.DataFrame, size: int) -> sparse.csr_array:
+    """A column that ``cells`` lacks counts as empty."""
+    cells = cells.reindex(columns=[field.name for field in fields], fill_value="").astype("str")
+    blocks = [field.encode(cells[field.name], size) for field in fields]
+    return canonical(sparse.hstack([sparse.csr_array((size, 0), dtype=np.float32), *blocks]))
+
+
+def as_cells(column: pd.Series) -> pd.Series:
+    """Text, with a list's members joined. Numbers in a list keep brackets, which mark a vector."""
+
+    def joined(cell: object) -> object:
+        if not pd.api.types.is_list_like(cell):
+            return cell
+        members = np.asarray(list(cell))  # type: ignore[call-overload]
+        text = "|".join(members.astype(str))
+        return f"[{text}]" if members.dtype.kind == "f" and len(members) else text
+
+    return (column.map(joined) if column.dtype == object else column).astype("str").fillna("")
+
+
+def _vector_length(cells: pd.Series) -> int:
+    """Above 1 if the cells are equally long lists of numbers, and some are not whole: not ids."""
+    first = _split(cells.head(100))
+    numbers = as_numbers(first.explode().astype("str"))
+    if first.str.len().nunique() == 1 and np.isfinite(numbers).all() and (numbers % 1).any():
+        return len(first.iloc[0])
+    return 1
+
+
+def _numbers(cells: pd.Series, length: int) -> pd.DataFrame:
+    """The cells that hold ``length`` finite numbers, averaged for each row."""
+    if length > 1:
+        lists = _split(cells)
+        lists = lists[lists.str.len() == length]
+        rows, cells = lists.index, lists.explode().astype("str")
+    else:
+        rows = cells.index
+    numbers = pd.DataFrame(as_numbers(cells).reshape(-1, length), rows)
+    return numbers[np.isfinite(numbers).all(axis=1)].groupby(level=0).mean()
+
+
+def _split(cells: pd.Series) -> pd.Series:
+    return cells.str.strip("[]() \n").str.replace(_VECTOR_GAP, " ", regex=True).str.split(" ")
+
+
+def _values(cells: pd.Series) -> pd.DataFrame:
+    values = cells.str.casefold().str.split("|").explode().astype("str").str.strip()
+    found = pd.DataFrame({"row": values.index, "value": values.to_numpy()}).drop_duplicates()
+    return found[found["value"] != ""]

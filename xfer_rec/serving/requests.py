@@ -1,0 +1,45 @@
+"""The ids that a caller asks about."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xfer_rec.data.ids import IdColumn, Ids
+from xfer_rec.data.tables import read_tables
+from xfer_rec.errors import InputError, sample
+
+
+def quick_row(given: Any, known: Ids) -> int:
+    """The row of one known id, alone or in a list, or else -1. It skips pandas."""
+    if isinstance(given, list | tuple) and len(given) == 1:
+        given = given[0]
+    return known.row_of(given) if isinstance(given, str | int | np.integer) else -1
+
+
+def distinct_ids(given: Any, side: str) -> IdColumn:
+    """One id, any iterable of them or a frame with their column: each once, in the order given."""
+    if isinstance(given, pd.DataFrame):
+        column = read_tables(given, f"{side}s", [f"{side}_id"])[0].ids(f"{side}_id")
+    elif hasattr(given, "tolist") and not isinstance(given, pd.Series | pd.Index):
+        column = IdColumn.of(np.asarray(given).reshape(-1))
+    else:
+        column = IdColumn.of(
+            [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+        )
+    if (column.codes < 0).any():
+        raise InputError(f"One of the {side}s that you asked for has an empty id.")
+    return IdColumn(np.arange(len(column.distinct)), column.distinct, column.dtype)
+
+
+def unknown_ids(side: str, unknown: pd.Index, known: Ids) -> InputError:
+    what = (
+        f"{side} {sample(unknown)}"
+        if len(unknown) == 1
+        else f"{len(unknown)} {side}s: {sample(unknown)}"
+    )
+    advice = " Set fallback to serve them as the average user." * (side == "user")
+    return InputError(
+        f"Unknown {what}. The model's {side} ids look like {sample(known.text[:3])}.{advice}"
+    )
