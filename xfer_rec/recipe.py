@@ -32,7 +32,7 @@ SECTIONS = (
     "tasks",
     "tune",
     "average",
-    "new_items",
+    "new_rows",
     "relations",
     "knowledge",
     "blocks",

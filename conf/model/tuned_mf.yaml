@@ -14,6 +14,7 @@ unobserved_weight: auto  # for ranking; a positive has the weight 1
 new_item_lift: auto      # for ranking: scales the scores of added items
 idle_item_lift: auto     # for ranking: the same for the training items that have no feedback
 new_item_evenness: auto  # for ranking: 1 gives their vectors one length, and 0 leaves them
+new_user_contrast: auto  # for ranking: above 1 sets users without feedback further from the average
 
 tune:
   rounds: ${model.tuning_rounds}
@@ -45,6 +46,7 @@ tasks:
         new_item_lift: ${model.new_item_lift}
         idle_item_lift: ${model.idle_item_lift}
         new_item_evenness: ${model.new_item_evenness}
+        new_user_contrast: ${model.new_user_contrast}
     knowledge:
       user_sources: {data: []}
       item_sources: {data: []}
@@ -57,10 +59,12 @@ tasks:
       - {solve: P, by: cg, steps: 1}
       - {solve: V, by: cg, relaxation: 1.4}
       - {solve: Q, by: cg, steps: 1}
-    new_items: {lift: new_item_lift, idle_lift: idle_item_lift, evenness: new_item_evenness}
+    new_rows:
+      users: {contrast: new_user_contrast}
+      items: {lift: new_item_lift, idle_lift: idle_item_lift, evenness: new_item_evenness}
   rating:
     factors: 32
-    epochs: 150
+    epochs: 120
     average: {after: 15, rank: 128}
     tune:
       trial: {factors: 8, epochs: 25, average: {after: 8, rank: 24}}

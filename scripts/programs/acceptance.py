@@ -94,17 +94,69 @@ def ratings(folder: Path, seeds: list[int]) -> Iterator[Check]:
             ]
         )
 
-    def at_most(name: str, values: pd.Series, ceiling: float) -> Check:
-        return Check(name, _spread(values), f"<= {ceiling:.3f}", values.mean() <= ceiling)
-
     data = Dataset.named("movielens_1m")
     for name, ceiling in {"mf": 0.852, "bayesian_mf": 0.835}.items():
-        yield at_most(f"MovieLens 1M, {name}: RMSE", errors(data, name), ceiling)
+        yield _at_most(f"MovieLens 1M, {name}: RMSE", errors(data, name), ceiling)
     data = Dataset.named("filmtrust")
     for name, published in {"sorec": 0.810, "rste": 0.810, "socialmf": 0.837}.items():
         found, alone = errors(data, name), errors(data, name, social_weight=0)
-        yield at_most(f"FilmTrust, {name}: RMSE, against LibRec's", found, published)
-        yield at_most(f"FilmTrust, {name}: RMSE above its own without trust", found - alone, 0.005)
+        yield _at_most(f"FilmTrust, {name}: RMSE, against LibRec's", found, published)
+        yield _at_most(f"FilmTrust, {name}: RMSE above its own without trust", found - alone, 0.005)
+
+
+def fusion(folder: Path, seeds: list[int]) -> Iterator[Check]:
+    def scores(data: Dataset, split: str, name: str = "fusion", **settings: object) -> pd.DataFrame:
+        rows = []
+        for train, test in (data.split(split, seed=seed) for seed in seeds):
+            model = Recommender(name, cache=folder / "cache", **settings).fit(train)
+            new = ~test.interactions["item_id"].isin(train.interactions["item_id"])
+            rows.append(model.evaluate(test, [20, 100]) | {"new_pairs": new.mean()})
+        return pd.DataFrame(rows)
+
+    data, text_alone = Dataset.named("citeulike_a"), {"source_weights": {"item_graph": 0}}
+    new, warm, mixed = (
+        scores(data, split, **text_alone) for split in ("cold_items", "warm", "mixed")
+    )
+    yield _at_least("fusion, CiteULike-a, new items: recall@100", new["recall@100"], 0.72)
+    yield _at_least("fusion, CiteULike-a, new items: recall@20", new["recall@20"], 0.41)
+    yield _at_least("fusion, CiteULike-a, warm: recall@100", warm["recall@100"], 0.60)
+    floor = round(scores(data, "mixed", "ials")["recall@20"].mean(), 3)
+    yield _at_least(
+        "fusion, CiteULike-a, mixed: recall@20, against ials", mixed["recall@20"], floor
+    )
+    ratio = mixed["new_share@20"] / mixed["new_pairs"]
+    yield Check(
+        "the same: new items' share of lists over pairs",
+        _spread(ratio),
+        "0.5 to 2",
+        0.5 <= ratio.mean() <= 2,
+    )
+
+    data = Dataset.named("douban")
+    found, popular = (
+        scores(data, "cold_users", name)["recall@20"] for name in ("fusion", "popularity")
+    )
+    yield _at_least("fusion, Douban, new users: recall@20", found, 0)
+    yield _at_least("the same, over popularity's", found / popular.mean(), 1.3)
+    found, alone = (scores(data, "ratings", name)["rmse"] for name in ("fusion", "tuned_mf"))
+    yield _at_most("fusion, Douban music: RMSE", found, 0.787)
+    yield _at_most("the same, less its RMSE without the books", found - alone, 0)
+    data = Dataset.named("movielens_1m")
+    yield _at_most("fusion, MovieLens 1M: RMSE", scores(data, "ratings")["rmse"], 0.828)
+
+
+def fusion_genres(folder: Path, seeds: list[int]) -> Iterator[Check]:
+    results = _sweep(
+        folder,
+        "data=movielens_1m",
+        "split=genre",
+        "model=fusion",
+        f"split.target={','.join(GENRES)}",
+        f"seed={','.join(map(str, seeds))}",
+    )
+    yield _at_least(
+        "fusion, genres: precision@10", results.groupby("seed")["precision@10"].mean(), 0.2
+    )
 
 
 def installs(folder: Path, seeds: list[int]) -> Iterator[Check]:
@@ -155,12 +207,19 @@ def _at_least(name: str, values: pd.Series, floor: float) -> Check:
     return Check(name, _spread(values), f">= {floor}" if floor else "", values.mean() >= floor)
 
 
+def _at_most(name: str, values: pd.Series, ceiling: float) -> Check:
+    return Check(name, _spread(values), f"<= {ceiling:.3f}", values.mean() <= ceiling)
+
+
 def _spread(values: pd.Series) -> str:
     return f"{values.mean():.3f} ({values.min():.3f} to {values.max():.3f})"
 
 
 def main() -> None:
-    groups = {run.__name__: run for run in (citeulike, memory, genres, ratings, installs)}
+    groups = {
+        run.__name__: run
+        for run in (citeulike, memory, genres, ratings, fusion, fusion_genres, installs)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=groups, default=list(groups))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])

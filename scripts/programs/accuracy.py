@@ -19,7 +19,6 @@ TASKS = {
     "Douban music": ("douban", "warm"),
     "Last.fm": ("lastfm", "warm"),
     "MovieLens 100K": ("movielens_100k", "warm"),
-    "MovieLens 1M": ("movielens_1m", "warm"),
     "Douban music, ratings": ("douban", "ratings"),
     "FilmTrust, ratings": ("filmtrust", "ratings"),
     "MovieLens 100K, ratings": ("movielens_100k", "ratings"),
@@ -132,7 +131,8 @@ def _peer(
     def validated(places: tuple[int, ...]) -> float:
         return quality_of(peer.fit(problem, **settings(places)), problem, tuning[1])
 
-    best = _climbed(validated, [len(values) for values in peer.options.values()])
+    sizes = [len(values) for values in peer.options.values()]
+    best = _climbed(validated, sizes) if sizes else ()
     searching, found = time.perf_counter() - start, []
     for train, test in parts:
         start, problem = time.perf_counter(), Problem(train, users)
@@ -144,15 +144,17 @@ def _peer(
 
 
 def _climbed(quality: Callable[[tuple[int, ...]], float], sizes: list[int]) -> tuple[int, ...]:
-    """Each setting moves one value at a time, until no move helps."""
-    best, before = tuple((size - 1) // 2 for size in sizes), None
+    """Each setting moves one value at a time, and the first two together, until no move helps."""
+    best, before, axes = (
+        tuple((size - 1) // 2 for size in sizes),
+        None,
+        np.eye(len(sizes), dtype=int),
+    )
     while best != before:
         before = best
-        for axis, size in enumerate(sizes):
-            for step in (1, -1):
-                while 0 <= best[axis] + step < size:
-                    moved = (*best[:axis], best[axis] + step, *best[axis + 1 :])
-                    if quality(moved) <= quality(best):
-                        break
-                    best = moved
+        for move in (sign * axis for axis in [axes[:2].sum(0), *axes] for sign in (1, -1)):
+            while (best + move >= 0).all() and (best + move < sizes).all():
+                if quality(moved := tuple((best + move).tolist())) <= quality(best):
+                    break
+                best = moved
     return best

@@ -6,8 +6,10 @@ import io
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import accuracy
 import cmfrec
 import myfm
 import numpy as np
@@ -74,16 +76,18 @@ def als(data: Dataset) -> Iterator[Row]:
     return (_als_row(data, factors) for factors in (64, 200))
 
 
+def _implicit_fit(saves: sparse.csr_matrix, factors: int) -> AlternatingLeastSquares:
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(
+            factors, REGULARIZATION, ALPHA, iterations=15, random_state=0
+        )
+        model.fit(saves, show_progress=False)
+    return model
+
+
 def _als_row(data: Dataset, factors: int) -> Row:
     saves = _saves(data)
-
-    def peer() -> AlternatingLeastSquares:
-        with threadpool_limits(1, "blas"):
-            model = AlternatingLeastSquares(
-                factors, REGULARIZATION, ALPHA, iterations=15, random_state=0
-            )
-            model.fit(saves, show_progress=False)
-        return model
+    peer = partial(_implicit_fit, saves, factors)
 
     def ours(epochs: int) -> Recommender:
         settings = {"alpha": ALPHA, "regularization": REGULARIZATION, "epochs": epochs}
@@ -118,6 +122,56 @@ def top_k(data: Dataset) -> Iterator[Row]:
     )
     quality = f"the same factors; {same.mean():.2%} of places agree"
     yield Row("Top 100 for all users, beside implicit", quality, min(peer_times), ours, 1)
+
+
+def one_user(_: Dataset) -> Iterator[Row]:
+    """From a loaded checkpoint. The peer's ids go through a dict and an array: its fastest way."""
+    for name in ("ctr_swb", "fusion"):
+        with TemporaryDirectory() as folder:
+            settings = {"tuning_rounds": 0} if name == "fusion" else {}
+            Recommender(name, trainer=CPU, **settings).fit(
+                data := Dataset.named("citeulike_a")
+            ).save(folder)
+            yield _one_user_row(Recommender.load(folder, "cpu"), _saves(data))
+
+
+def _one_user_row(model: Recommender, saves: sparse.csr_matrix) -> Row:
+    users, items = model.vectors()
+    with threadpool_limits(1, "blas"):
+        peer = AlternatingLeastSquares(users.shape[1])
+    peer.user_factors, peer.item_factors = (np.array(side, order="C") for side in (users, items))
+    rows, names, asked = (
+        {user: row for row, user in enumerate(users.index)},
+        items.index.to_numpy(),
+        users.index[:1000].tolist(),
+    )
+
+    def theirs(blas_threads: int | None) -> None:
+        with threadpool_limits(blas_threads, "blas"):
+            for user in asked:
+                names[peer.recommend(rows[user], saves[rows[user]], N=10)[0]]
+
+    *peer_times, ours = median_seconds(
+        partial(theirs, 1),
+        partial(theirs, None),
+        lambda: [len(model.recommend(user)) for user in asked],
+    )
+    return Row(
+        f"1,000 one-user top 10s, {model.recipe.name}",
+        f"the same {users.shape[1]} factors",
+        min(peer_times),
+        ours,
+        1,
+    )
+
+
+def fusion(_: Dataset) -> Iterator[Row]:
+    data = Dataset.named("citeulike_a")
+    (peer,) = median_seconds(partial(_implicit_fit, _saves(data), 200), repeats=3)
+    ours = seconds(partial(Recommender("fusion", trainer=CPU).fit, data))
+    yield Row(
+        "fusion with its tuning, beside one implicit fit", "text and citations", peer, ours, 1 / 30
+    )
 
 
 def bayesian(_: Dataset) -> Iterator[Row]:
@@ -257,27 +311,45 @@ def _tomotopy_topics(model: tomotopy.LDAModel, words: int) -> np.ndarray:
 
 
 def main() -> None:
-    benchmarks = {run.__name__: run for run in (lda, swb, als, top_k, bayesian, features)}
+    benchmarks = {
+        run.__name__: run for run in (lda, swb, als, top_k, one_user, fusion, bayesian, features)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=benchmarks, default=list(benchmarks))
-    names = parser.parse_args().only
+    parser.add_argument(
+        "--only", nargs="+", choices=[*benchmarks, "peers"], default=[*benchmarks, "peers"]
+    )
+    parser.add_argument(
+        "--tasks", nargs="+", choices=accuracy.TASKS, default=list(accuracy.TASKS), help="for peers"
+    )
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="for peers")
+    options = parser.parse_args()
     warnings.filterwarnings("ignore", "The training result may differ")
     data = Dataset.named("citeulike_a", stop_words=None)
     print(
         f"{torch.get_num_threads()} threads, torch {torch.__version__}, tomotopy on {tomotopy.isa}"
     )
-    rows = [row for name in names for row in benchmarks[name](data)]
-    show_table(
-        ["work", "quality", "peer, s", "ours, s", "ratio", "required"],
-        (
-            [*row[:4], f"{row.peer_seconds / row.our_seconds:.2f}x", f"{row.required_ratio}x"]
-            for row in rows
-        ),
-    )
-    if missed := [
-        row.work for row in rows if row.peer_seconds / row.our_seconds < row.required_ratio
-    ]:
-        raise SystemExit(f"Too slow: {'; '.join(missed)}")
+    rows = [row for name in options.only if name in benchmarks for row in benchmarks[name](data)]
+    if rows:
+        show_table(
+            ["work", "quality", "peer, s", "ours, s", "ratio", "required"],
+            (
+                [
+                    *row[:4],
+                    f"{row.peer_seconds / row.our_seconds:.3g}x",
+                    f"{row.required_ratio:.3g}x",
+                ]
+                for row in rows
+            ),
+        )
+    faults = [
+        f"{row.work}: too slow"
+        for row in rows
+        if row.peer_seconds / row.our_seconds < row.required_ratio
+    ]
+    if "peers" in options.only:
+        faults += accuracy.compare(options.tasks, options.seeds)
+    if faults:
+        raise SystemExit("\n".join(faults))
 
 
 if __name__ == "__main__":

@@ -152,36 +152,36 @@ RANKERS = {
     "cmfrec": Peer(
         by_cmfrec,
         {
-            "alpha": [1, 3, 10, 30, 100, 300, 1000],
-            "penalty": [3, 10, 30, 100, 300],
+            "alpha": [1, 2.5, 6, 15, 40, 100, 250, 600],
+            "penalty": [6, 12, 25, 50, 100, 200, 400],
             "side": [0.1, 1, 10, 100, 1000],
         },
         True,
     ),
     "LightFM": Peer(
         by_lightfm,
-        {"side": [0, 0.1, 0.3, 1, 3], "penalty": [0, 1e-5, 1e-4], "epochs": [5, 10, 20, 40]},
+        {"side": [0, 0.1, 0.3, 1], "penalty": [0, 1e-4], "epochs": [10, 20]},
         True,
     ),
     "implicit": Peer(
         by_implicit,
         {
-            "alpha": [1.5, 3, 10, 30, 100, 300, 1000],
-            "regularization": [3, 10, 30, 100, 300],
+            "alpha": [1.5, 3, 6, 12, 25, 50, 100, 200, 400],
+            "regularization": [6, 12, 25, 50, 100, 200, 400, 800],
             "factors": [32, 64, 128, 256, 384],
         },
         False,
     ),
     "TF-IDF": Peer(by_profile, {}, True),
-    "EASE": Peer(by_ease, {"penalty": [3, 10, 30, 100, 300, 1000, 3000]}, False),
+    "EASE": Peer(by_ease, {"penalty": [5, 10, 25, 50, 100, 200, 400, 800, 1600]}, False),
 }
 RATERS = {
     "cmfrec": Peer(
         by_cmfrec_on_ratings,
         {
             "penalty": [5, 8, 12, 20, 35, 60, 100],
-            "side": [0.1, 0.3, 1, 3, 10],
-            "pattern": [0.1, 0.25, 0.5, 1, 2],
+            "side": [0.01, 0.1, 1, 3, 10, 30],
+            "pattern": [0.01, 0.1, 0.25, 0.5, 1, 2, 4],
         },
         True,
     )

@@ -64,7 +64,9 @@ def test_shuffled_rows_give_the_same_scores(frames, shop, name):
 def test_every_model_runs_with_every_split(shop, name, split):
     train, test = shop.split(split, **({"target": "Jazz"} if split == "genre" else {}))
     metrics = small(name).fit(train).evaluate(test)
-    assert all(0 <= value <= 1 for key, value in metrics.items() if not key.startswith(("nov", "div")))
+    assert all(
+        0 <= value <= 1 for key, value in metrics.items() if not key.startswith(("nov", "div"))
+    )
     assert metrics["recall@100"] > 0.3
 
 

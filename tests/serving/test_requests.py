@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import load_file
-from support import pair_set, saves, small
+from support import pair_set, saves, scores_of, small
 from worlds import latent
 
 from xfer_rec import InputError
@@ -51,6 +51,15 @@ def test_a_new_items_score_is_all_from_its_sources(shop):
         assert parts["contribution"]["offset"] == pytest.approx(0, abs=1e-5)
     named = model.explain("user-003", "x", by="source")["name"]
     assert {"gambit", "rook", "genres=chess"} <= set(named)
+
+
+def test_a_new_users_score_is_all_from_their_sources():
+    train, test = latent(0).split("cold_users")
+    model, plain = (small("fusion", new_user_contrast=each).fit(train) for each in (2, 1))
+    top = model.recommend(test.interactions["user_id"], k=1)
+    assert model.explain(top).query("source == 'remainder'")["contribution"].abs().max() < 1e-5
+    spreads = [scores_of(each).loc[top["user_id"]].std() for each in (model, plain)]
+    np.testing.assert_allclose(spreads[0], 2 * spreads[1], rtol=1e-3)
 
 
 def test_similar_items_are_the_nearest_by_centred_cosine(shop, model):

@@ -61,20 +61,7 @@ def test_it_reads_every_input_and_tunes_ratings():
     kinds += [each + view for each in ("intervals", "feedback_likes") for view in ("", "_ratings")]
     assert set(model.source_weights) == {
         *("words", "neighbours", "topics", "user_domains_books", "user_domains_books_ratings"),
-        *(
-            f"{side}_{kind}"
-            for side in ("user", "item")
-            for kind in [
-                "interactions",
-                "features",
-                "graph",
-                "tags",
-                "intervals",
-                "intervals_ratings",
-                "feedback_likes",
-                "feedback_likes_ratings",
-            ]
-        ),
+        *(f"{side}_{kind}" for side in ("user", "item") for kind in kinds),
     }
     # Who rated what is random in this data, and the ratings are not.
     assert (

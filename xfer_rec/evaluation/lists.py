@@ -36,9 +36,12 @@ class ListMetric(Metric):
         """One for each list, or NaN for a list that has none."""
         raise NotImplementedError
 
-    def update(self, lists: Tensor, hits: Tensor) -> None:
+    def per_user(self, lists: Tensor, hits: Tensor) -> Tensor:
         items = lists[:, : self.k]
-        figures = self.figure(items.clamp_min(0), (items >= 0).float(), hits[:, : self.k]).double()
+        return self.figure(items.clamp_min(0), (items >= 0).float(), hits[:, : self.k]).double()
+
+    def update(self, lists: Tensor, hits: Tensor) -> None:
+        figures = self.per_user(lists, hits)
         self.total += figures.nansum()
         self.lists += figures.isfinite().sum()
 

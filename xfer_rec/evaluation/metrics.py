@@ -118,7 +118,7 @@ class Coverage(Metric):
         self.k, self.candidates = k, candidates
         self.add_state("shown", torch.zeros(items + 1, dtype=torch.uint8, device="cpu"), "max")
 
-    def update(self, lists: Tensor, hits: Tensor | None = None) -> None:
+    def update(self, lists: Tensor) -> None:
         self.shown[lists[:, : self.k]] = 1
 
     def compute(self) -> Tensor:

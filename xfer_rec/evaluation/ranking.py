@@ -66,44 +66,51 @@ class RankingTest:
             users, items = test.hidden["user_id"], test.hidden["item_id"]
             self.hidden = server.hiding(IdColumn.of(users), IdColumn.of(items))
 
-    def means(self, kinds: Sequence[type[RankingMetric]] | None = None) -> dict[str, float]:
-        """Every metric, or only these."""
-        metrics = [kind(k) for kind in kinds or RANKING_METRICS for k in self.ks]
-        of_lists = [] if kinds else self._list_metrics()
+    def means(self) -> dict[str, float]:
+        metrics, of_lists = (
+            [kind(k) for kind in RANKING_METRICS for k in self.ks],
+            self._list_metrics(),
+        )
+        coverages = [Coverage(k, self.hidden.width, len(self.candidates)) for k in self.ks]
         for _, lists, hits, relevant in self._batches():
             for metric in metrics:
                 metric.update(hits, relevant)
+            for coverage in coverages:
+                coverage.update(lists)
             for other in of_lists:
                 other.update(lists, hits)
-        return {f"{m.name}@{m.k}": float(m.compute()) for m in [*metrics, *of_lists]}
+        return {f"{m.name}@{m.k}": float(m.compute()) for m in [*metrics, *coverages, *of_lists]}
 
-    def _list_metrics(self) -> list[Coverage | ListMetric]:
-        seen, directions = self.server.seen, self.server.directions.cpu()
-        counts = torch.bincount(seen.columns, minlength=seen.width).cpu()
-        catalogue = Catalogue(
-            directions, counts, len(seen.filled_rows), torch.from_numpy(self.candidates)
-        )
-        coverages = [Coverage(k, seen.width, len(self.candidates)) for k in self.ks]
-        return [*coverages, *(kind(k, catalogue) for kind in LIST_METRICS for k in self.ks)]
-
-    def by_user(self) -> pd.DataFrame:
-        metrics = {f"{kind.name}@{k}": kind(k) for kind in RANKING_METRICS for k in self.ks}
-        columns = {name: np.empty(len(self.users)) for name in metrics}
-        for positions, _, hits, relevant in self._batches():
-            for name, metric in metrics.items():
-                columns[name][positions] = metric.per_user(hits, relevant).numpy()
+    def by_user(self, only: Sequence[type[RankingMetric]] | None = None) -> pd.DataFrame:
+        metrics = [kind(k) for kind in only or RANKING_METRICS for k in self.ks]
+        of_lists = [] if only else self._list_metrics()
+        figures = np.empty((len(metrics) + len(of_lists), len(self.users)))
+        for positions, lists, hits, relevant in self._batches():
+            found = [metric.per_user(hits, relevant) for metric in metrics]
+            figures[:, positions] = torch.stack(
+                found + [other.per_user(lists, hits) for other in of_lists]
+            ).numpy()
         counts = {
             "user_id": self.user_ids,
             "train_items": self.activity,
             "test_items": self.relevant,
         }
-        return pd.DataFrame(counts | columns)
+        names = [f"{metric.name}@{metric.k}" for metric in [*metrics, *of_lists]]
+        return pd.DataFrame(counts | dict(zip(names, figures, strict=True)))
 
     def by_activity(self) -> pd.DataFrame:
         users = self.by_user().drop(columns=["user_id", "test_items"])
         edges, labels = [*_ACTIVITY_GROUPS.values(), np.inf], list(_ACTIVITY_GROUPS)
         groups = users.groupby(pd.cut(users.pop("train_items"), edges, right=False, labels=labels))
         return pd.concat([groups.size().rename("users"), groups.mean()], axis=1).reset_index()
+
+    def _list_metrics(self) -> list[ListMetric]:
+        seen, directions = self.server.seen, self.server.directions.cpu()
+        counts = torch.bincount(seen.columns, minlength=seen.width).cpu()
+        catalogue = Catalogue(
+            directions, counts, len(seen.filled_rows), torch.from_numpy(self.candidates)
+        )
+        return [kind(k, catalogue) for kind in LIST_METRICS for k in self.ks]
 
     def _batches(self) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
         """Positions among the test users, their lists, the hits and their numbers of test items."""

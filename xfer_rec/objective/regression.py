@@ -99,10 +99,9 @@ class Regression(Term):
         return [MapFit(self.design, self.block(), self.strength())]
 
     def reestimate(self) -> None:
-        """From the rows alone: most of the map is drawn from its prior, which would stall this."""
         if self.learn:
-            gaps = self._gaps()[self.sources.counts > 0]
-            self.precision.copy_((len(gaps) + 1) / (gaps.square().sum(0) + _PRIOR_VARIANCE))
+            rows = torch.cat([self._gaps()[self.sources.counts > 0], self.map()])
+            self.precision.copy_((len(rows) + 1) / (rows.square().sum(0) + _PRIOR_VARIANCE))
 
     def _gaps(self) -> Tensor:
         return self.block() - self.design.rows.times(self.map())

@@ -15,7 +15,7 @@ from xfer_rec.data.ids import Ids
 from xfer_rec.data.sides import SIDES, Side
 from xfer_rec.inputs import Relation, input_name
 from xfer_rec.knowledge.sources import Source
-from xfer_rec.serving.folding import Folding
+from xfer_rec.serving.folding import Folding, without_pairs
 from xfer_rec.serving.server import Server
 from xfer_rec.serving.topics import topic_model_of
 from xfer_rec.training.checkpoint import unpack_ids
@@ -81,25 +81,29 @@ class Explainer:
         histories, base = folding.histories(users, u), table[:1].expand_as(u)
         answer = folding.response_to(v, histories)
         direction = v - sum(each.shared(answer) for each in histories)
-        yield _whole("baseline", torch.linalg.vecdot(base, direction))
+        offsets, scales = self._rescaling("users", users, without_pairs(histories))
+        yield _whole("baseline", torch.linalg.vecdot(offsets, direction))
         for each in histories:
             likeness = each.pairs.dot(answer, folding.items)
             direction = direction - each.pairs.rows(each.weights * likeness, folding.items)
             parts = Relation(each.pairs, each.pushes(base, folding.items) * likeness)
             name = "history" if each.domain == TARGET else input_name(each.domain)
             yield self._largest(name, parts, _by_row(self.checkpoint.domains[each.domain].items))
-        yield from self._of_sources("users", users, direction)
+        yield from self._of_sources("users", users, direction * scales)
 
     def _by_source(self, items: np.ndarray, u: Tensor) -> Iterator[pd.DataFrame]:
-        equations = self.folding.side("items")
+        known = torch.nn.functional.pad(self.folding.side("items").known, (0, 1))
+        offsets, scales = self._rescaling("items", items, ~known[items.clip(max=len(known) - 1)])
+        yield _whole("baseline", torch.linalg.vecdot(offsets, u))
+        yield from self._of_sources("items", items, u * scales)
+
+    def _rescaling(self, side: Side, rows: np.ndarray, idle: Tensor) -> tuple[Tensor, Tensor]:
+        """What each row expects without its sources, and their scale. ``idle`` have no feedback."""
+        equations = self.folding.side(side)
         assert equations.map is not None
-        known, scales = (
-            torch.nn.functional.pad(equations.known, (0, 1)),
-            equations.without_feedback(items)[1],
-        )
-        u = u * torch.where(known[items.clip(max=len(known) - 1), None], 1, scales)
-        yield _whole("baseline", u @ equations.map[0])
-        yield from self._of_sources("items", items, u)
+        base, (vectors, scales) = equations.map[0], equations.without_feedback(rows)
+        offsets = vectors - scales * (equations.expected(equations.features(rows)) - base)
+        return torch.where(idle[:, None], offsets, base), torch.where(idle[:, None], scales, 1)
 
     def _of_sources(
         self, side: Side, rows: np.ndarray, direction: Tensor

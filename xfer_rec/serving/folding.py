@@ -88,6 +88,8 @@ class Folding:
                     for each in histories
                 ]
                 found[batch] = prior + self.response_to(torch.stack(forces).sum(0), histories)
+            idle = without_pairs(histories)
+            found[batch][idle] = equations.without_feedback(rows[batch][idle.numpy(force=True)])[0]
         return found
 
     def histories(self, rows: np.ndarray, vectors: Tensor) -> list[History]:
@@ -186,3 +188,7 @@ class Folding:
         shared = next(iter(self._grams.values())) if self._grams else gram(known)
         basis = basis @ torch.linalg.eigh((basis.T @ shared @ basis).double()).eigenvectors.float()
         return basis, {name: basis.T @ each @ basis for name, each in self._grams.items()}
+
+
+def without_pairs(histories: list[History]) -> Tensor:
+    return torch.stack([each.pairs.row_lengths for each in histories]).sum(0) == 0

@@ -23,8 +23,11 @@ class SideEquations:
 
     A row with n entries pays (``ridge`` + ``penalty`` · n ** ``power``) · |z|² / 2. Where the
     recipe states no map or basis, they are None until ``estimated`` takes them from the ``known``
-    rows, those with feedback in training. ``evenness`` and a lift rescale a row without feedback:
-    ``idle_lift`` if training had the row, and else ``lift``.
+    rows, those with feedback in training.
+
+    A row that has features and no feedback is moved ``contrast`` times as far from ``centre``. Its
+    length is then drawn towards the typical one by ``evenness``, and scaled by ``idle_lift`` if
+    training had the row, and else by ``lift``.
     """
 
     sources: list[Source]
@@ -38,6 +41,8 @@ class SideEquations:
     idle_lift: float = 1.0
     evenness: float = 0.0
     typical_length: float = 1.0
+    contrast: float = 1.0
+    centre: Tensor | None = None
 
     def estimated(self, vectors: Tensor) -> Self:
         """With a ridge regression of the vectors as the map, and their covariance as the prior."""
@@ -64,13 +69,18 @@ class SideEquations:
         return Relation.from_scipy(features, self.map.device).times(self.map)
 
     def without_feedback(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The rows' vectors, and the scale that each was given. One without features has none."""
+        """The rows' vectors, and how much each one's features were scaled, as a column."""
         expected = self.expected(features := self.features(rows))
+        described = torch.from_numpy(np.diff(features.indptr) > 1).to(expected.device)[:, None]
+        contrasts = torch.where(described, self.contrast, 1.0)
+        if self.centre is not None:
+            expected = torch.lerp(self.centre, expected, contrasts)
         lifts = expected.new_tensor(np.where(rows < len(self.known), self.idle_lift, self.lift))
         lengths = torch.linalg.vector_norm(expected, dim=1).clamp_min(1e-12)
-        described = torch.from_numpy(np.diff(features.indptr) > 1).to(expected.device)
-        scales = torch.where(described, lifts * (self.typical_length / lengths) ** self.evenness, 1)
-        return expected.mul_(scales[:, None]), scales[:, None]
+        scales = torch.where(
+            described, (lifts * (self.typical_length / lengths) ** self.evenness)[:, None], 1
+        )
+        return expected.mul_(scales), scales * contrasts
 
     def packed(self) -> dict[str, Any]:
         content = {field.name: getattr(self, field.name) for field in fields(self)}

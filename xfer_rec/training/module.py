@@ -160,14 +160,13 @@ class TransferModule(pl.LightningModule):
         if (regression := regression_of(self.objective, side)) is None:
             return vectors, equations
         equations, unknown = equations.estimated(vectors), (~equations.known).nonzero()[:, 0]
-        if side == "items" and (given := self.recipe.config.get("new_items")):
-            with self.recipe.naming_settings(), inside("new_items"):
+        if given := (self.recipe.config.get("new_rows") or {}).get(side):
+            with self.recipe.naming_settings(), inside("new_rows", side):
                 scaling = construct(_scaling, given, self.tuned)
-            lengths = torch.linalg.vector_norm(
-                regression.design.rows.times(regression.map()), dim=1
-            )
+            expected = regression.design.rows.times(regression.map())[equations.known]
+            length = float(torch.linalg.vector_norm(expected, dim=1).mean())
             equations = replace(
-                equations, **scaling, typical_length=float(lengths[equations.known].mean())
+                equations, **scaling, typical_length=length, centre=expected.mean(0)
             )
         return vectors.index_copy(
             0, unknown, equations.without_feedback(unknown.numpy(force=True))[0]
@@ -237,9 +236,9 @@ class TransferModule(pl.LightningModule):
 
 
 def _scaling(
-    lift: Weight = 1.0, idle_lift: Weight = 1.0, evenness: Portion = 0.0
+    lift: Weight = 1.0, idle_lift: Weight = 1.0, evenness: Portion = 0.0, contrast: Weight = 1.0
 ) -> dict[str, Any]:
-    return {"lift": lift, "idle_lift": idle_lift, "evenness": evenness}
+    return {"lift": lift, "idle_lift": idle_lift, "evenness": evenness, "contrast": contrast}
 
 
 def _add_buffers(module: nn.Module, tensors: dict[str, Tensor]) -> None:

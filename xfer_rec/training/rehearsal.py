@@ -1,6 +1,5 @@
 """A validation part inside the training data that mirrors warm, new-item and new-user use."""
 
-import math
 from collections.abc import Set
 
 import numpy as np
@@ -12,13 +11,14 @@ from xfer_rec.data.domains import TARGET
 from xfer_rec.data.holdout import ITEMS, PAIRS, USERS
 from xfer_rec.evaluation.metrics import NormalisedDCG, Recall
 from xfer_rec.evaluation.ranking import RankingTest
-from xfer_rec.evaluation.rating import rating_errors
+from xfer_rec.evaluation.rating import predicted_and_given
 from xfer_rec.serving import Server
 from xfer_rec.training.checkpoint import Checkpoint
 
+Outcome = list[tuple[float, np.ndarray]]  # each part's weight and figures
+
 _PAIRS, _ITEMS, _USERS = 0.1, 0.15, 0.1
 _MOST_USERS = 5000
-_LENGTHS = (20, 100)
 # Of the new items' pairs, those that compete with the warm ones. All would overrate new items.
 _COMPETING = 0.5
 
@@ -39,7 +39,7 @@ class Rehearsal:
                     self.sides.discard(name)
                 else:
                     train, self.parts[name] = rest, _of_some_users(held, rng)
-        self.train, self.least_gain = train, 0.0
+        self.train = train
         if "items" in self.parts:
             new = self.parts["items"]
             assert new.candidates is not None
@@ -49,31 +49,39 @@ class Rehearsal:
             rows += [self.parts["warm"].target.feedback] if "warm" in self.parts else []
             self.mixed = data.with_feedback(pd.concat(rows).sort_values(["user", "item"]))
 
-    def quality(self, checkpoint: Checkpoint) -> float:
-        """A weighted mean of logarithms, so that a gain is a relative one."""
+    def outcome(self, checkpoint: Checkpoint) -> Outcome:
         server = _server(checkpoint)
-        rated = server.response is not None
-        self.least_gain = 1e-4 if rated else 1e-3
-        weights = {"warm": 1.0, "items": 0.1 if rated else 1.0, "users": 0.1 if rated else 0.5}
-        total = sum(weights[name] * _quality(server, part) for name, part in self.parts.items())
-        return total / (sum(weights[name] for name in self.parts) or 1)
+        of_new = 0.1 if server.response else 0.5  # errors on new rows are far larger
+        sign = -1 if server.response else 1
+        return [
+            (sign * (1 if name == "warm" else of_new), _figures(server, part))
+            for name, part in self.parts.items()
+        ]
 
-    def new_items(self, checkpoint: Checkpoint) -> float:
-        return _quality(_server(checkpoint), self.parts["items"])
+    def figures(self, checkpoint: Checkpoint, part: str) -> np.ndarray:
+        """On the new ``users`` or ``items``, or on new and old items ``mixed``."""
+        return _figures(_server(checkpoint), self.mixed if part == "mixed" else self.parts[part])
 
-    def all_items(self, checkpoint: Checkpoint) -> float:
-        return _quality(_server(checkpoint), self.mixed)
+
+def gain(new: Outcome, old: Outcome) -> tuple[float, float]:
+    """The weighted sum of the parts' relative gains, and its standard error."""
+    total, variance = 0.0, 0.0
+    for (weight, after), (_, before) in zip(new, old, strict=True):
+        changes = weight * (after - before) / (before.mean() + 1e-9)
+        total, variance = total + changes.mean(), variance + changes.var() / len(changes)
+    return total, variance**0.5
 
 
 def _server(checkpoint: Checkpoint) -> Server:
     return Server(checkpoint, TARGET, torch.device("cpu"))
 
 
-def _quality(server: Server, test: Dataset) -> float:
-    if errors := rating_errors(server, test):
-        return -math.log(errors["rmse"] + 1e-6)
-    scores = RankingTest(server, test, _LENGTHS).means([Recall, NormalisedDCG])
-    return sum(math.log(score + 1e-3) for score in scores.values()) / len(scores)
+def _figures(server: Server, test: Dataset) -> np.ndarray:
+    """Each rating's squared error, or how good each user's list is, at its top and in all."""
+    if pair := predicted_and_given(server, test):
+        return (pair[0] - pair[1]).square().numpy()
+    users = RankingTest(server, test, [20, 100]).by_user([NormalisedDCG, Recall])
+    return (users["ndcg@20"] + users["recall@100"] / 2).to_numpy()
 
 
 def _of_some_users(test: Dataset, rng: np.random.Generator) -> Dataset:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -23,10 +23,9 @@ from xfer_rec.settings import (
     inside,
     refuse_unknown,
 )
-from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
 from xfer_rec.training.module import TransferModule
-from xfer_rec.training.rehearsal import Rehearsal
+from xfer_rec.training.rehearsal import Rehearsal, gain
 from xfer_rec.training.screening import surprise
 
 log = logging.getLogger(__name__)
@@ -42,14 +41,19 @@ _TYPES = {
     "new_item_lift": Weight,
     "idle_item_lift": Weight,
     "new_item_evenness": Portion,
+    "new_user_contrast": Weight,
 }
 _STARTING_WEIGHT, _LEAST_WEIGHT = 0.5, 0.1
-_LEAST_SURPRISE = 4.0
+# A source below the first is dropped. One below the second must first help in validation.
+_LEAST_SURPRISE, _SURE_SURPRISE = 4.0, 10.0
 _SCREENING_FACTORS = 16
 _LONGEST_WALK = 5
-# Of options that are equally good, the first stands.
-_EVENNESSES, _LIFTS = (0.5, 0.0, 1.0), (1.0, 0.8, 1.2, 0.6, 1.45, 1.75, 2.1, 2.6)
-_NEXT_TO_NOTHING = 0.02
+_SHAPES = {
+    "new_item_evenness": ("items", (0.0, 0.5, 1.0)),
+    "new_user_contrast": ("users", (1.0, 1.4, 1.8)),
+}
+_LIFTS = (1.0, 0.8, 1.2, 0.6, 1.45, 1.75, 2.1, 2.6)  # of equally good ones, the first stands
+_AS_GOOD = 0.98
 
 
 class Tuner:
@@ -127,7 +131,7 @@ class Tuner:
         vectors = dict(
             zip(("users", "items"), plain.average.served(plain.objective.served.rule), strict=False)
         )
-        sides = set[str]()
+        sides, self._open_sources = set[str](), list[str]()
         for name, sources in _offered(plain).items():
             if not weights[name]:
                 continue
@@ -135,76 +139,81 @@ class Tuner:
             table: Any = vectors[sources.side]
             found = surprise(source.features[known.numpy(force=True)], table[known], self.seed)
             log.debug("%s is %.1f deviations above chance", name, found)
-            if name not in self.fixed and found < _LEAST_SURPRISE:
+            if name in self.fixed or found >= _LEAST_SURPRISE:
+                self._open_sources.append(name)
+                sides |= set() if source.input == OWN_FEEDBACK else {sources.side}
+            if name not in self.fixed and found < _SURE_SURPRISE:
                 weights[name] = 0.0
-            elif source.input != OWN_FEEDBACK:
-                sides.add(sources.side)
         return self.start | {WEIGHTS: weights}, sides
 
     def _searched(self, values: Values) -> Values:
         """A walk along each setting in turn. Later rounds leave the sources' weights alone."""
         self._best = self._fitted(self._inner, values)
-        self._even_out()
-        self._quality, self._tried = (
-            self._rehearsal.quality(self._best.checkpoint()),
+        self._shape_new_rows()
+        self._outcome, self._tried = (
+            self._rehearsal.outcome(self._best.checkpoint()),
             {_listed(self._best.tuned)},
         )
         settings = [key for key in ("penalty", "unobserved_weight") if values.get(key)]
-        sources = [name for name, weight in values[WEIGHTS].items() if weight]
-        for key in settings + sources + settings * (self.rounds - 1):
+        for key in settings + self._open_sources + settings * (self.rounds - 1):
             if key not in self.fixed and not self._walked(key, upwards=False):
                 self._walked(key, upwards=True)
-        self._even_out()
+        self._shape_new_rows()
         self._lift()
         return self._best.tuned
 
     def _walked(self, key: str, upwards: bool) -> bool:
-        """Whether any step in this direction helped."""
+        """Whether a step in this direction helped by more than its standard error."""
         before = self._best
         for candidate in _walk(before.tuned, key, upwards, self.fixed):
             if _listed(candidate) in self._tried:
                 break
             self._tried.add(_listed(candidate))
             trial = self._fitted(self._inner, candidate)
-            quality = self._rehearsal.quality(trial.checkpoint())
-            log.debug("%s: %.4f", _listed(candidate), quality)
-            if quality < self._quality + self._rehearsal.least_gain:
+            outcome = self._rehearsal.outcome(trial.checkpoint())
+            gained, error = gain(outcome, self._outcome)
+            log.debug("%s: gains %.4f ± %.4f", _listed(candidate), gained, error)
+            if gained <= error:
                 break
-            self._best, self._quality = trial, quality
+            self._best, self._outcome = trial, outcome
         return self._best is not before
 
-    def _even_out(self) -> None:
-        if self._is_open("new_item_evenness"):
-            found = self._rescaled(["new_item_evenness"], _EVENNESSES, self._rehearsal.new_items)
-            self._best.tuned = self._best.tuned | {
-                "new_item_evenness": max(found, key=found.__getitem__)
-            }
+    def _shape_new_rows(self) -> None:
+        for key, (side, options) in _SHAPES.items():
+            if self._is_open(key, side):
+                found = self._rescaled([key], options, side)
+                gains = {
+                    option: gain([(1, found[option])], [(1, found[self._best.tuned[key]])])
+                    for option in options
+                }
+                best = max(options, key=lambda option: gains[option][0] - gains[option][1])
+                if gains[best][0] > gains[best][1]:
+                    self._best.tuned = self._best.tuned | {key: best}
 
     def _lift(self) -> None:
         """The best lift, or the next if that is as good: a full fit sharpens the old items."""
-        if self._is_open("new_item_lift"):
-            found = self._rescaled(
-                ["new_item_lift", "idle_item_lift"], _LIFTS, self._rehearsal.all_items
-            )
+        if self._is_open("new_item_lift", "items"):
+            figures = self._rescaled(["new_item_lift", "idle_item_lift"], _LIFTS, "mixed")
+            found = {lift: each.mean() for lift, each in figures.items()}
             best = max(found, key=found.__getitem__)
             near = [
                 lift
                 for lift in _LIFTS
-                if lift <= 1.25 * best and found[lift] > found[best] - _NEXT_TO_NOTHING
+                if lift <= 1.25 * best and found[lift] >= _AS_GOOD * found[best]
             ]
             self._best.tuned = self._best.tuned | {"new_item_lift": max(near)}
 
-    def _is_open(self, key: str) -> bool:
-        return key in self.start and key not in self.fixed and "items" in self._rehearsal.sides
+    def _is_open(self, key: str, side: str) -> bool:
+        return key in self.start and key not in self.fixed and side in self._rehearsal.sides
 
     def _rescaled(
-        self, keys: list[str], options: tuple[float, ...], quality: Callable[[Checkpoint], float]
-    ) -> dict[float, float]:
-        """Each option's quality. What only rescales new items needs no new fit."""
+        self, keys: list[str], options: tuple[float, ...], part: str
+    ) -> dict[float, np.ndarray]:
+        """Each option's figures on one part. What only rescales new rows needs no new fit."""
         values, found = self._best.tuned, {}
         for option in options:
             self._best.tuned = values | dict.fromkeys(keys, option)
-            found[option] = quality(self._best.checkpoint())
+            found[option] = self._rehearsal.figures(self._best.checkpoint(), part)
         self._best.tuned = values
         return found
 
@@ -243,6 +252,7 @@ def _starting_values(data: Dataset) -> Values:
         "new_item_lift": 1.0,
         "idle_item_lift": 1.0,
         "new_item_evenness": 0.5,
+        "new_user_contrast": 1.4,
     }
 
 
@@ -273,7 +283,7 @@ def _walk(values: Values, key: str, upwards: bool, fixed: Values) -> Iterator[Va
     for step in range(1, _LONGEST_WALK + 1):
         step = step if upwards else -step
         if key in values[WEIGHTS]:
-            weight = values[WEIGHTS][key] * 2.0**step
+            weight = (values[WEIGHTS][key] or upwards * _STARTING_WEIGHT / 2) * 2.0**step
             yield values | {WEIGHTS: values[WEIGHTS] | {key: weight * (weight >= _LEAST_WEIGHT)}}
         elif key == "penalty":
             yield values | {key: values[key] * 1.5**step}
