@@ -70,10 +70,16 @@ def test_the_hybrid_uses_all_three_sources(in_tmp):
 def test_the_readme(in_tmp, frames):
     frames["interactions"].to_csv("saves.csv", index=False)
     frames["item_text"].to_csv("items.csv", index=False)
-    assert run_commands("README.md") == [0, 0]
-    assert len(pd.read_csv("top.csv")) == len(
-        run_python(examples("README.md", "python"))["model"].recommend()
-    )
+    Path("arrivals.csv").write_text("item_id,text\natlas,comet nebula telescope galaxy orbit\n")
+    Path("clicks.csv").write_text("user_id,item_id\nann,book-000\nann,book-012\nann,book-024\n")
+    assert run_commands("README.md") == [0, 0, 0]
+    top = pd.read_csv("top.csv").query("user_id == 'ann'")["item_id"].tolist()
+    assert "atlas" in top
+    assert top == run_python(examples("README.md", "python"))["top"]["item_id"].tolist()
+
+
+def test_serving():
+    assert len(run_python(examples("docs/serving.md", "python"))["top"]) == 5
 
 
 def test_resuming(in_tmp):

@@ -31,7 +31,13 @@ def comparisons(device: torch.device) -> Iterator[tuple[str, float]]:
     """Each model's distance from its CPU scores, as a share of their size."""
     data = latent()
     for name in choices("model"):
-        settings = {"factors": 4, "epochs": 3} if "factors" in Recipe.load(name).config else {}
+        known = Recipe.load(name).config
+        # Rounding could tip a tuned choice, so none is made.
+        settings = {
+            key: n
+            for key, n in (("factors", 4), ("epochs", 3), ("tuning_rounds", 0))
+            if key in known
+        }
         scores = []
         for accelerator in ("cpu", device.type):
             model = Recommender(name, trainer={"accelerator": accelerator}, **settings).fit(data)

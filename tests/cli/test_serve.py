@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from support import saves, small
 
-from xfer_rec import Dataset
+from xfer_rec import Dataset, Recommender
 
 IDS = ["007", "7", "NA", "null", "1e3", "true", "o'neil", "zoë b", "${seed}", "[bold]"]
 
@@ -143,3 +143,30 @@ def test_outputs_are_what_their_names_say(cli, odd_ids):
     assert [row["user_id"] for row in json.loads(Path("top.json").read_text())] == sorted(IDS)
     assert os.read(reader, 2**16) == Path("top.csv").read_bytes()
     os.close(reader)
+
+
+def test_newcomers_are_served_explained_and_exported(cli, files, shop):
+    cli(f"train {files} split=none output=run")
+    Path("new (1).csv").write_text("Item ID;Text\n007;comet nebula orbit\n")
+    Path("clicks.csv").write_text("user_id,item_id\nNA,book-000\nNA,book-012\n")
+    given = "checkpoint=run 'new_items=new (1).csv' new_users={users:clicks.csv}"
+    model = small("ctr_swb").fit(shop).add_items("new (1).csv").add_users("clicks.csv")
+    cli(f"recommend {given} users=NA diversity=0.3 exclude=book-024 output=top.csv")
+    top = model.recommend("NA", diversity=0.3, exclude="book-024")
+    assert read("top.csv").equals(top)
+    rest = read(io.StringIO(cli(f"recommend {given} users=NA exclude=top.csv").out))
+    assert len(rest) == 10 == (~rest["item_id"].isin(top["item_id"])).sum()
+    why = read(io.StringIO(cli(f"explain {given} users=NA items=007 by=source").out))
+    assert why["contribution"].sum() == pytest.approx(model.predict(why)["score"][0], abs=1e-5)
+    similar = read(io.StringIO(cli(f"similar {given} items=007 k=2").out))
+    assert similar["similar_id"].tolist() == model.similar_items("007", k=2)["similar_id"].tolist()
+    cli(f"export {given} output=v.parquet")
+    assert {"NA", "007"} <= set(pd.read_parquet("v.parquet")["id"])
+    assert "would replace an input" in cli(f"recommend {given} output=clicks.csv", 1).err
+
+
+def test_a_run_continues_another_unless_that_saw_the_test_part(cli, files):
+    cli(f"train {files} split=none output=run")
+    assert "held-out pairs" in cli(f"train {files} start_from=run output=more", 1).err
+    cli(f"train {files} start_from=run split=none output=more")
+    assert Recommender.load("more").history[0] < Recommender.load("run").history[-1]

@@ -208,3 +208,12 @@ def test_a_stored_checkpoint_of_format_2_opens_whole():
     expected = pd.read_csv(stored.with_suffix(".csv"))
     found = Recommender.load(stored, "cpu").predict(expected)
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-4)
+
+
+def test_resuming_an_older_format_adds_what_explanations_need(shop, path):
+    expected = small("pmf").fit(shop, checkpoint=path).explain("user-003", "book-001")
+    edited(path, format_version=2)
+    with pytest.raises(InputError, match="resume=true"):
+        Recommender.load(path).explain("user-003", "book-001")
+    resumed = small("pmf").fit(shop, checkpoint=path, resume=True)
+    assert resumed.explain("user-003", "book-001").equals(expected)

@@ -40,9 +40,8 @@ class Server:
             len(checkpoint.equations["users"]["known"]) if checkpoint.equations else len(users)
         )
         self.user_vectors = _with_average(users, seen.row_lengths[:trained] > 0)
-        self.item_vectors = _with_average(
-            items, torch.bincount(seen.columns[: seen.offsets[trained]]) > 0
-        )
+        self._active_items = torch.bincount(seen.columns[: seen.offsets[trained]]) > 0
+        self.item_vectors = _with_average(items, self._active_items)
         # The model learnt nothing about a user whose vector is zero, and would tie all their items.
         self.user_vectors[~self.user_vectors.any(1)] = self.user_vectors[-1].clone()
         self.seen = Pairs(
@@ -76,7 +75,11 @@ class Server:
     @cached_property
     def directions(self) -> Tensor:
         """The items' vectors, less the average item's, at unit length. A product is a cosine."""
-        return F.normalize(self.item_vectors - self.item_vectors[-1], eps=1e-6)
+        items = self.item_vectors[:-1]
+        gaps = _with_average(
+            items - items[0], self._active_items
+        )  # a constant column cancels exactly
+        return F.normalize(gaps - gaps[-1], eps=1e-6)
 
     def recommend(
         self,
