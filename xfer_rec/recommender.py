@@ -212,6 +212,12 @@ class Recommender:
         users, items = (
             server.rows(side, joined_ids(tables, f"{side}_id"), False) for side in ("user", "item")
         )
+        if len(
+            named := contexts_of(tables, server.context.columns if server.context else []).columns
+        ):
+            raise InputError(
+                f"explain divides scores without a context. Leave out the column {named[0]}."
+            )
         first = ~pd.Index(pair_keys(users, items)).duplicated()
         return Explainer(self._folding(), server, checked("top", top, Count)).explain(
             users[first], items[first], by

@@ -204,7 +204,7 @@ def test_new_users_may_click_new_items_and_keep_their_context():
 @pytest.mark.parametrize(
     ("name", "call", "message"),
     [
-        ("ials", lambda m: m.add_items(TEXTS), "reads nothing about them"),
+        ("ials", lambda m: m.add_items(TEXTS), "reads nothing about items"),
         ("ctr_swb", lambda m: m.add_items(), "Nothing was given"),
         (
             "ctr_swb",
@@ -230,3 +230,58 @@ def test_bad_newcomers_are_refused_and_change_nothing(name, call, message):
     with pytest.raises(InputError, match=message):
         call(model)
     assert scores_of(model).equals(before)
+
+
+def test_ratings_in_several_contexts_all_count():
+    rows = in_context()
+    model, own = small("mf", factors=4, epochs=60).fit(Dataset(rows)), renamed(rows, [1], "user_id")
+    model.add_users(own).add_users(own[::-1].assign(user_id=2001))
+    scores = scores_of(model)
+    np.testing.assert_allclose(scores.loc[[1001, 2001]], scores.loc[[1, 1]], atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["fusion", "svdfeature"])
+def test_later_rows_join_what_was_known(name):
+    settings = {"task": "rating"} if name == "fusion" else {}
+    once, twice = (small(name, **settings).fit(latent(0)) for _ in range(2))
+    books, likes = (
+        renamed(rows, [0], "user_id")
+        for rows in (FRAMES["domains"]["books"], FRAMES["feedback"]["likes"])
+    )
+    traits = renamed(FRAMES["user_features"], [0], "user_id")
+    once.add_users(traits, domains={"books": books}, feedback={"likes": likes})
+    twice.add_users(
+        traits.drop(columns="amount"),
+        domains={"books": books[:9].assign(rating=1)},
+        feedback={"likes": likes[:9]},
+    )
+    twice.add_users(
+        traits[["user_id", "amount"]], domains={"books": books}, feedback={"likes": likes[9:]}
+    )
+    np.testing.assert_allclose(scores_of(twice), scores_of(once), atol=1e-5)
+
+
+def test_strange_columns_wild_numbers_and_empty_tables_do_no_harm():
+    item = renamed(FRAMES["item_text"].merge(FRAMES["item_features"]), [0], "item_id")
+    plain, odd = (small("fusion").fit(latent(0)) for _ in range(2))
+    plain.add_items(item.assign(amount=FRAMES["item_features"]["amount"].max()))
+    odd.add_items(
+        item.assign(amount=1e6, note="aaband3 bbband3"), item_graph=FRAMES["item_graph"][:0]
+    )
+    np.testing.assert_allclose(
+        scores_of(odd.add_users(FRAMES["interactions"][:0])), scores_of(plain), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("size", [60, 200])
+def test_added_items_do_not_flood_a_catalogue_of_equals(size):
+    rng, texts = np.random.default_rng(0), np.array(["comet orbit nebula", "flour oven yeast"])
+    users = np.arange(400).repeat(10)
+    clicks = pd.DataFrame(
+        {"user_id": users, "item_id": 2 * rng.integers(size // 2, size=4000) + users % 2}
+    )
+    items = pd.DataFrame({"item_id": range(220), "text": texts[np.arange(220) % 2]})
+    model = small("fusion", tuning_rounds=1, factors=32).fit(Dataset(clicks, items[:size]))
+    assert (
+        model.add_items(items[size : size + size // 10]).recommend()["item_id"] >= size
+    ).mean() < 0.3

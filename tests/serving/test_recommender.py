@@ -167,7 +167,7 @@ def test_a_user_from_another_domain_is_served_by_their_taste_there(frames):
     liked = genre[saves_.loc[saves_["user_id"] == "user-000", "item_id"]].value_counts().index[:2]
     assert genre[model.recommend("user-000")["item_id"]].isin(liked).all()
     assert pair_set(model.recommend(domain="films")).isdisjoint(pair_set(films))
-    with pytest.raises(InputError, match="not fitted on a domain named 'films'"):
+    with pytest.raises(InputError, match="ranks no domain named 'films'"):
         small("ials").fit(data).recommend(domain="films")
 
 

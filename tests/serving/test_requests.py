@@ -80,6 +80,7 @@ def test_exclusions_hold_for_everyone_or_for_pairs(model):
     top = model.recommend(k=3)
     first, popular = top.query("rank == 1"), top["item_id"].mode()[0]
     assert pair_set(model.recommend(k=2, exclude=first)) == pair_set(top.query("rank > 1"))
+    assert model.recommend(exclude=list(pair_set(first))).equals(model.recommend(exclude=first))
     assert popular not in set(model.recommend(k=3, exclude=[popular, "never heard of"])["item_id"])
 
 

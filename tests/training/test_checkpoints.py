@@ -217,3 +217,20 @@ def test_resuming_an_older_format_adds_what_explanations_need(shop, path):
         Recommender.load(path).explain("user-003", "book-001")
     resumed = small("pmf").fit(shop, checkpoint=path, resume=True)
     assert resumed.explain("user-003", "book-001").equals(expected)
+
+
+def test_a_stored_checkpoint_of_format_3_takes_new_rows_and_explains():
+    """A fusion of generated data with every input. Never write it again."""
+    stored = Path(__file__).with_name("format_3.ckpt")
+    model = Recommender.load(stored, "cpu")
+    item = {"item_id": [100], "text": "aaband1 bbband2", "trait1": "band1", "amount": 45}
+    model.add_items(pd.DataFrame(item)).add_users(
+        pd.DataFrame({"user_id": 100, "item_id": [1, 100], "trait0": "band2"}),
+        domains={"books": pd.DataFrame({"user_id": 100, "item_id": [3, 4]})},
+    )
+    expected = pd.read_csv(stored.with_suffix(".csv"), dtype={"name": str}, keep_default_na=False)
+    found, keys = model.explain(expected, top=1), ["user_id", "source", "name"]
+    gaps = found.set_index(keys)["contribution"].sub(
+        expected.set_index(keys)["contribution"], fill_value=0
+    )
+    assert gaps.abs().max() < 1e-5 < expected["contribution"].abs().median()

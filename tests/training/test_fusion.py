@@ -228,3 +228,31 @@ def test_the_mixed_split_holds_out_items_and_pairs(shop):
         0.2, abs=0.02
     )
     assert (~new).sum() / ((~new).sum() + len(known)) == pytest.approx(0.2, abs=0.01)
+
+
+def test_a_continued_fit_is_not_tested_on_what_the_first_saw(shop):
+    train, test = shop.split("warm")
+    with pytest.raises(InputError, match="trained on"):
+        small("ials").fit(train, start_from=small("ials").fit(shop)).evaluate(test)
+
+
+def test_a_continued_fit_tunes_what_the_first_could_not(frames, shop):
+    first = tuned().fit(Dataset(**frames | {"interactions": frames["interactions"][:200]}))
+    assert tuned().fit(shop, start_from=first).tuned == tuned().fit(shop).tuned
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["7", "9", "7", "7|9"], ["x=7", "x=9"]),
+        (["1,299.99", "$2,499.50", "999.00", "5 €"], ["x"]),
+        (["1,1", "2,5", "3,5", "4,25"], ["x"]),
+        ([[1, 0, 1], [0, 0, 1], [1, 1, 0], [0, 1, 0]], ["x[0]", "x[1]", "x[2]"]),
+        ([[1, 2], [2, 3], [1, 3], [3, 1]], ["x=1", "x=2", "x=3"]),
+    ],
+)
+def test_how_a_feature_column_is_read(caplog, cells, labels):
+    items = pd.DataFrame({"item_id": range(4), "x": cells})
+    data = Dataset(items[["item_id"]].assign(user_id=0), item_features=items)
+    assert data.matrices["item_features"].code[0].labels == labels
+    assert not caplog.records

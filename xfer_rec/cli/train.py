@@ -143,14 +143,15 @@ def _scores(model: "Recommender", parts: "Split", ks: list[int]) -> dict[str, fl
 
 def _check_start(start_from: str, folder: RunFolder, parts: "Split") -> None:
     from xfer_rec.training.checkpoint import Checkpoint, checkpoint_path
-    from xfer_rec.training.reuse import pairs_seen_by
+    from xfer_rec.training.reuse import inherited_pairs
 
     if checkpoint_path(start_from).resolve() == folder.checkpoint.resolve():
         raise SettingError(
             "start_from", "it is the run that output would replace. Choose another output."
         )
-    held = [part for part in (parts.validation, parts.test) if part is not None]
-    if leaked := sum(pairs_seen_by(Checkpoint.read(start_from), part) for part in held):
+    earlier = Checkpoint.read(start_from)
+    leaked = len(inherited_pairs(earlier, parts.train)) - len(inherited_pairs(earlier, parts.refit))
+    if leaked and (parts.validation or parts.test):
         problem = f"that run was trained on {leaked:,} of the held-out pairs."
         raise SettingError("start_from", f"{problem} Use split=none, or hold out newer feedback.")
 

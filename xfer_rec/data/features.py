@@ -1,7 +1,8 @@
 """Cells of categories, lists, numbers and vectors, as the columns of a sparse matrix."""
 
+import logging
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,11 @@ from scipy import sparse
 from xfer_rec.data.tables import as_numbers
 from xfer_rec.data.text import canonical, selection
 
+log = logging.getLogger(__name__)
+
 _VECTOR_GAP = r"[\s|,;]+"
+_THOUSANDS = r"-?\d{1,3}(?:,\d{3})+\.\d+"
+_CURRENCY = "$€£¥ "
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,16 @@ class Field:
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> Self:
         cells = cells[cells != ""]
-        if (numbers := _numbers(cells, _vector_length(cells))).shape[0] > cells.index.nunique() / 2:
+        numbers, rows = _numbers(cells, length := _vector_length(cells)), cells.index.nunique()
+        if len(numbers) > rows / 2 and (
+            length > 1 or not cells.str.contains("|", regex=False).any()
+        ):
+            if len(numbers) < rows:
+                log.warning(
+                    "The feature %s is read as numbers. %d ids have none, and get the mean.",
+                    name,
+                    rows - len(numbers),
+                )
             low, span = numbers.min(), (numbers.max() - numbers.min()).replace(0, 1)
             return cls(
                 name, [], low.tolist(), span.tolist(), ((numbers - low) / span).mean().tolist()
@@ -57,14 +71,14 @@ class Field:
         return ((cells != "") & ~cells.index.isin(_numbers(cells, len(self.low)).index)).to_numpy()
 
     def encode(self, cells: pd.Series, size: int) -> sparse.csr_array:
-        """``cells`` is indexed by row."""
+        """``cells`` is indexed by row. A number beyond the training range counts as its end."""
         cells = cells[cells != ""]
         if self.low:
             scaled, numbers = (
                 np.tile(np.array(self.mean, np.float32), (size, 1)),
                 _numbers(cells, len(self.low)),
             )
-            scaled[numbers.index] = (numbers.to_numpy() - self.low) / self.span
+            scaled[numbers.index] = ((numbers.to_numpy() - self.low) / self.span).clip(0, 1)
             return sparse.csr_array(scaled)
         found = _values(cells)
         columns = pd.Index(self.values, dtype="str").get_indexer(found["value"])
@@ -79,25 +93,33 @@ def encoded(fields: list[Field], cells: pd.DataFrame, size: int) -> sparse.csr_a
 
 
 def as_cells(column: pd.Series) -> pd.Series:
-    """Text, with a list's members joined. Numbers in a list keep brackets, which mark a vector."""
+    """Text, with a list's members joined."""
 
-    def joined(cell: object) -> object:
-        if not pd.api.types.is_list_like(cell):
-            return cell
-        members = np.asarray(list(cell))  # type: ignore[call-overload]
-        text = "|".join(members.astype(str))
-        return f"[{text}]" if members.dtype.kind == "f" and len(members) else text
+    def joined(cell: Any) -> Any:
+        return "|".join(map(str, cell)) if pd.api.types.is_list_like(cell) else cell
 
     return (column.map(joined) if column.dtype == object else column).astype("str").fillna("")
 
 
 def _vector_length(cells: pd.Series) -> int:
-    """Above 1 if the cells are equally long lists of numbers, and some are not whole: not ids."""
-    first = _split(cells.head(100))
+    """Above 1 for equally long lists of numbers. Those of ids would be whole, and not repeat."""
+    first = _split(_as_amounts(cells.head(100)))
     numbers = as_numbers(first.explode().astype("str"))
-    if first.str.len().nunique() == 1 and np.isfinite(numbers).all() and (numbers % 1).any():
-        return len(first.iloc[0])
-    return 1
+    if first.str.len().nunique() != 1 or not np.isfinite(numbers).all():
+        return 1
+    numbers = np.sort(numbers.reshape(len(first), -1))
+    decimal_commas = np.isfinite(as_numbers(cells.head(100))).all()
+    return (
+        numbers.shape[1]
+        if ((numbers % 1).any() or not np.diff(numbers).all()) and not decimal_commas
+        else 1
+    )
+
+
+def _as_amounts(cells: pd.Series) -> pd.Series:
+    """$1,299.99 as 1299.99."""
+    cells = cells.str.strip(_CURRENCY)
+    return cells.mask(cells.str.fullmatch(_THOUSANDS), cells.str.replace(",", ""))
 
 
 def _numbers(cells: pd.Series, length: int) -> pd.DataFrame:
@@ -107,7 +129,7 @@ def _numbers(cells: pd.Series, length: int) -> pd.DataFrame:
         lists = lists[lists.str.len() == length]
         rows, cells = lists.index, lists.explode().astype("str")
     else:
-        rows = cells.index
+        rows, cells = cells.index, _as_amounts(cells)
     numbers = pd.DataFrame(as_numbers(cells).reshape(-1, length), rows)
     return numbers[np.isfinite(numbers).all(axis=1)].groupby(level=0).mean()
 

@@ -12,10 +12,10 @@ from scipy import sparse
 
 from xfer_rec.data.domains import refuse_disjoint
 from xfer_rec.data.features import Field, as_cells
-from xfer_rec.data.feedback import FeedbackRows
+from xfer_rec.data.feedback import FeedbackRows, contexts_of
 from xfer_rec.data.ids import Ids, sorted_union
 from xfer_rec.data.sides import LAYOUTS, SIDES, Side, SideFiles
-from xfer_rec.data.tables import Source, Table, joined_ids, read_tables
+from xfer_rec.data.tables import Source, Table, read_tables
 from xfer_rec.data.text import Corpus, read_documents
 from xfer_rec.errors import InputError, sample
 
@@ -39,20 +39,25 @@ class Newcomers:
         codes: Mapping[str, Any],
         known: Ids,
     ) -> None:
-        self.side, self.codes, self.key, self.other = (
-            side,
-            codes,
-            f"{side[:-1]}_id",
-            SIDES[side == "users"],
-        )
+        self.side, self.other = side, SIDES[side == "users"]
+        self.codes, self.key = codes, f"{side[:-1]}_id"
         given = {name: source for name, source in given.items() if source is not None}
         for name in given:
             self._refuse_unread(name)
-        if main is not None:
-            for name, tables in self._sorted(read_tables(main, f"new {side}", [self.key])).items():
-                given[name] = [*tables, given[name]] if name in given else tables
-        if not given:
+        if main is None and not given:
             raise InputError(f"Nothing was given about the new {side}.")
+        given = {
+            name: read_tables(source, name, _required(name, self.key))
+            for name, source in given.items()
+        }
+        for table in [] if main is None else read_tables(main, f"new {side}", [self.key]):
+            for name, part in self._sorted(table).items():
+                given.setdefault(name, []).append(part)
+        given = {
+            name: tables
+            for name, tables in given.items()
+            if any(len(each.frame) for each in tables)
+        }
 
         layouts = {name: "tags" if name.endswith("_tags") else name for name in given}
         self.sides = SideFiles(
@@ -63,23 +68,13 @@ class Newcomers:
             for name, source in given.items()
             if layouts[name] not in (*LAYOUTS, "item_text")
         }
-        self.texts = (
-            read_tables(given["item_text"], "item_text", ["item_id"])
-            if "item_text" in given
-            else []
-        )
-        self.given = set(given)
+        self.texts, self.given = given.get("item_text", []), set(given)
 
-        columns = [getattr(rows, side) for rows in self.feedback.values()]
-        columns += [joined_ids(self.texts, "item_id")] if self.texts else []
-        found = [column.distinct for column in columns]
+        found = [known.text[:0], *(getattr(rows, side).distinct for rows in self.feedback.values())]
+        found += [table.ids("item_id").distinct for table in self.texts]
         for name in self.sides.tables:
-            for column in self.sides.ids(name, side):  # an edge also names the old end
-                found.append(
-                    column.distinct.difference(known.text)
-                    if name.endswith("_graph")
-                    else column.distinct
-                )
+            ends = [column.distinct for column in self.sides.ids(name, side)]
+            found += self._of_edges(name, known) if name.endswith("_graph") else ends
         self.text = sorted_union(found)
         self.ids = Ids(self.text, np.arange(len(self.text)))
 
@@ -87,14 +82,31 @@ class Newcomers:
         documents = [
             (corpus, self.ids.rows_of(ids)) for corpus, ids in map(read_documents, self.texts)
         ]
-        return Corpus.combine(documents, len(self.text)).over(vocabulary)
+        nothing = Corpus(
+            sparse.csr_array((0, len(vocabulary))), vocabulary, pd.Series([], dtype="str")
+        )
+        return Corpus.combine(documents or [(nothing, self.ids.rows[:0])], len(self.text)).over(
+            vocabulary
+        )
 
     def described(self, name: str) -> sparse.csr_array:
         """Features or tags."""
-        fields = [Field(**field) for field in json.loads(self.codes[name]["fields"])]
         for table in self.sides.tables.get(name, []):
-            _check_features(table, fields, self.key)
-        return self.sides.matrix(name, {self.side: self.ids}, len(self.text), fields).values
+            _check_features(table, self._fields(name), self.key)
+        return self.sides.matrix(
+            name, {self.side: self.ids}, len(self.text), self._fields(name)
+        ).values
+
+    def filled_fields(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Which features were given, as rows x fields, and the field of each encoded column."""
+        fields, cells = self._fields(name), self.sides.features(name, {self.side: self.ids})
+        filled = pd.DataFrame() if cells is None else (cells != "").groupby(level=0).any()
+        filled = filled.reindex(
+            index=self.ids.rows, columns=[field.name for field in fields], fill_value=False
+        )
+        return filled.to_numpy(bool, copy=True), np.repeat(
+            np.arange(len(fields)), [len(field.labels) for field in fields]
+        )
 
     def graph(self, name: str, everyone: Ids, size: int) -> sparse.csr_array:
         """Over all rows."""
@@ -125,42 +137,61 @@ class Newcomers:
             rows: Any = self.sides.intervals(ids)
             rows = rows.assign(count=1.0, rating=(rows["low"] + rows["high"]) / 2)
         else:
-            rows = self.feedback[name].settle(ids["users"], ids["items"], None).feedback
+            given = self.feedback[name]
+            contexts = contexts_of(given.tables, self.codes[name].get("context", []))
+            rows = given.settle(
+                ids["users"], ids["items"], None, list(contexts.dropna(axis=1))
+            ).feedback
         rows = rows.rename(columns={self.side[:-1]: "row", self.other[:-1]: "column"})
         rows["positive"] = (
             rows["rating"] >= threshold if threshold is not None and "rating" in rows else True
         )
         return rows[rows["column"] < last]
 
-    def _sorted(self, tables: list[Table]) -> dict[str, list[Table]]:
-        """A user's table is of interactions or features. An item's may mix text and features."""
-        features = f"{self.side[:-1]}_features"
-        if self.side == "users":
-            if "item_id" not in tables[0].frame and features in self.codes:
-                return {features: tables}
-            if missing := [table.name for table in tables if "item_id" not in table.frame]:
-                raise InputError(f"{missing[0]} has no item_id column.")
-            return {"interactions": tables}
-        if "item_text" not in self.codes:
-            self._refuse_unread(features)
-            return {features: tables}
-        fields = json.loads(self.codes.get(features, {}).get("fields", "[]"))
-        named = {field["name"] for field in fields if field["values"] or field["low"]}
-        only_features, found = (
-            named - set(self.codes["item_text"]["columns"]),
-            dict[str, list[Table]](),
+    def _fields(self, name: str) -> list[Field]:
+        return [
+            Field(**field) for field in json.loads(self.codes.get(name, {}).get("fields", "[]"))
+        ]
+
+    def _of_edges(self, name: str, known: Ids) -> list[pd.Index]:
+        """An edge is about its new ends, or if both are known, about its source."""
+        ends = self.sides.ids(name, self.side)
+        between_known = (known.rows_of(ends[0]) >= 0) & (known.rows_of(ends[1]) >= 0)
+        return [
+            ends[0].distinct[ends[0].codes[between_known]],
+            *(end.distinct.difference(known.text) for end in ends),
+        ]
+
+    def _sorted(self, table: Table) -> dict[str, Table]:
+        """Beside features, a user's table may hold interactions and an item's text."""
+        features, columns = f"{self.side[:-1]}_features", table.frame.columns.drop(self.key)
+        named = columns.intersection(
+            [field.name for field in self._fields(features) if field.labels]
         )
-        for table in tables:
-            columns = table.frame.columns.drop(self.key)
-            for name, own in (
-                (features, columns.intersection(named)),
-                ("item_text", columns.difference(only_features, sort=False)),
-            ):
-                if len(own) or (name == "item_text" and columns.empty):
-                    found.setdefault(name, []).append(
-                        replace(table, frame=table.frame[[self.key, *own]])
-                    )
-        return found
+
+        def part(own: pd.Index) -> Table:
+            return replace(table, frame=table.frame[[self.key, *own]])
+
+        found = {features: part(named)} if len(named) else {}
+        if self.side == "users" and "item_id" in columns:
+            return found | {"interactions": table}
+        if self.side == "users" and features not in self.codes:
+            raise InputError(f"{table.name} has no item_id column.")
+        if self.side == "users" or "item_text" not in self.codes:
+            self._refuse_unread(features)
+            return {features: table}
+        # Under other names than in training, every column that is no feature is taken for text.
+        text = columns.intersection(self.codes["item_text"]["columns"])
+        text = (
+            text
+            if len(text) and not {"word", "count"} <= set(columns)
+            else columns.difference(named, sort=False)
+        )
+        if len(unread := columns.difference([*named, *text])):
+            log.warning(
+                "%s: training had no column %s, so it is not read.", table.name, sample(unread)
+            )
+        return found | ({"item_text": part(text)} if len(text) or not found else {})
 
     def _refuse_unread(self, name: str) -> None:
         def about_side(name: str) -> bool:
@@ -174,15 +205,21 @@ class Newcomers:
             for name in self.codes
             if about_side(name) and (name, self.side) != ("interactions", "items")
         ]
+        if not read:
+            raise InputError(
+                "This model reads nothing about items but their feedback, so it takes no new ones. "
+                "fusion and ctr_swb do."
+            )
         if name not in read:
             raise InputError(
-                f"This model cannot place new {self.side} by {name}. "
-                + (
-                    f"It reads: {', '.join(read)}."
-                    if read
-                    else "It reads nothing about them; fusion and ctr_swb do."
-                )
+                f"This model cannot place new {self.side} by {name}. It reads: {', '.join(read)}."
             )
+
+
+def _required(name: str, key: str) -> list[str]:
+    if (layout := LAYOUTS.get("tags" if name.endswith("_tags") else name)) is not None:
+        return [*layout[0], *layout[1]]
+    return [key] if name == "item_text" else ["user_id", "item_id"]
 
 
 def _check_features(table: Table, fields: list[Field], key: str) -> None:

@@ -14,7 +14,7 @@ from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.data.ids import IdColumn
 from xfer_rec.errors import InputError
 from xfer_rec.evaluation.lists import LIST_METRICS, Catalogue, ListMetric
-from xfer_rec.evaluation.metrics import RANKING_METRICS, Coverage, RankingMetric
+from xfer_rec.evaluation.metrics import RANKING_METRICS, Coverage
 from xfer_rec.serving import Server
 
 log = logging.getLogger(__name__)
@@ -81,9 +81,9 @@ class RankingTest:
                 other.update(lists, hits)
         return {f"{m.name}@{m.k}": float(m.compute()) for m in [*metrics, *coverages, *of_lists]}
 
-    def by_user(self, only: Sequence[type[RankingMetric]] | None = None) -> pd.DataFrame:
-        metrics = [kind(k) for kind in only or RANKING_METRICS for k in self.ks]
-        of_lists = [] if only else self._list_metrics()
+    def by_user(self, kinds: Sequence[type] = (*RANKING_METRICS, *LIST_METRICS)) -> pd.DataFrame:
+        metrics = [kind(k) for kind in RANKING_METRICS if kind in kinds for k in self.ks]
+        of_lists = self._list_metrics([kind for kind in LIST_METRICS if kind in kinds])
         figures = np.empty((len(metrics) + len(of_lists), len(self.users)))
         for positions, lists, hits, relevant in self._batches():
             found = [metric.per_user(hits, relevant) for metric in metrics]
@@ -104,13 +104,15 @@ class RankingTest:
         groups = users.groupby(pd.cut(users.pop("train_items"), edges, right=False, labels=labels))
         return pd.concat([groups.size().rename("users"), groups.mean()], axis=1).reset_index()
 
-    def _list_metrics(self) -> list[ListMetric]:
+    def _list_metrics(self, kinds: Sequence[type[ListMetric]] = LIST_METRICS) -> list[ListMetric]:
+        if not kinds:
+            return []
         seen, directions = self.server.seen, self.server.directions.cpu()
         counts = torch.bincount(seen.columns, minlength=seen.width).cpu()
         catalogue = Catalogue(
             directions, counts, len(seen.filled_rows), torch.from_numpy(self.candidates)
         )
-        return [kind(k, catalogue) for kind in LIST_METRICS for k in self.ks]
+        return [kind(k, catalogue) for kind in kinds for k in self.ks]
 
     def _batches(self) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
         """Positions among the test users, their lists, the hits and their numbers of test items."""

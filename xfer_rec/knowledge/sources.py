@@ -27,7 +27,10 @@ OWN_FEEDBACK = "interactions"
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """``features`` has a row for each user or item. It came from ``input`` by an encoder."""
+    """``features`` has a row for each user or item. An encoder made it from ``input``.
+
+    ``raw`` keeps those rows of the input, except for text, so that later ones can join them.
+    """
 
     name: str
     input: str
@@ -35,6 +38,7 @@ class Source:
     features: Matrix
     state: State = field(default_factory=dict)
     weight: float = 1.0
+    raw: Matrix | None = None
 
 
 def stacked(sources: list[Source], rows: int) -> Matrix:
@@ -73,6 +77,10 @@ class Sources(Knowledge):
         pairs = ((like.ratings if ratings else None) or like).pairs
         self.counts = (pairs.transposed[0] if side == "items" else pairs).row_lengths
         self.own_rows = getattr(like.domain, side).rows
+        self.texts = {
+            "topics",
+            *(given.name for given in data if isinstance(given, Knowledge | WordCounts)),
+        }
         self.offers = {name: offer for given in data for name, offer in self._offers(given).items()}
         weights = {name: (weights or {}).get(name, 1.0) for name in self.offers}
         self.weights = {name: weight for name, weight in weights.items() if weight}
@@ -140,10 +148,11 @@ class Sources(Knowledge):
         )
 
         def make(name: str) -> Source:
-            rows = read()[self.own_rows]
+            rows = (raw := read())[self.own_rows]
             state = fit(rows) if fit else {}
             features = encoders.encode(kind, rows, state, self.counts.device)
-            return Source(name, input, kind, self._in_all_rows(features), state)
+            kept = None if input in self.texts else raw
+            return Source(name, input, kind, self._in_all_rows(features), state, raw=kept)
 
         return _Offer(width, make)
 

@@ -161,7 +161,7 @@ class Explainer:
         elif source.input.endswith("_graph"):
             labels = _by_row(getattr(target, side))
         elif source.input in self.folding.stored["inputs"]:
-            labels = _by_row(unpack_ids(code[other]) if code else getattr(target, other))
+            labels = _by_row(unpack_ids(code[other]) if other in code else getattr(target, other))
         else:
             labels = pd.Series(np.arange(source.features.shape[1])).astype("str")
         if source.kind == "residuals":

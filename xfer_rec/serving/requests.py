@@ -1,6 +1,7 @@
 """The ids that a caller asks about."""
 
 from collections.abc import Iterable
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -33,13 +34,33 @@ def distinct_ids(given: Any, side: str) -> IdColumn:
     return IdColumn(np.arange(len(column.distinct)), column.distinct, column.dtype)
 
 
+def exclusions(given: Any) -> tuple[IdColumn | None, IdColumn | None]:
+    """Users and items for a table or list of pairs, and only items for any other."""
+    if isinstance(given, PathLike) or (
+        isinstance(given, str) and given.lower().endswith((".csv", ".tsv", ".txt"))
+    ):
+        given = read_tables(given, "exclude", ["item_id"])[0].frame
+    elif (
+        isinstance(given, list | set | tuple)
+        and given
+        and all(isinstance(each, tuple) and len(each) == 2 for each in given)
+    ):
+        given = pd.DataFrame(list(given), columns=["user_id", "item_id"], dtype=object)
+    if (
+        isinstance(given, pd.DataFrame)
+        and "user_id" in (table := read_tables(given, "exclude", ["item_id"])[0]).frame
+    ):
+        return table.ids("user_id"), table.ids("item_id")
+    return None, None if given is None else distinct_ids(given, "item")
+
+
 def unknown_ids(side: str, unknown: pd.Index, known: Ids) -> InputError:
     what = (
         f"{side} {sample(unknown)}"
         if len(unknown) == 1
         else f"{len(unknown)} {side}s: {sample(unknown)}"
     )
-    advice = " Set fallback to serve them as the average user." * (side == "user")
+    advice = " recommend and predict take fallback for such users." * (side == "user")
     return InputError(
         f"Unknown {what}. The model's {side} ids look like {sample(known.text[:3])}.{advice}"
     )

@@ -12,14 +12,13 @@ from torch import Tensor
 
 from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.data.ids import IdColumn, Ids, in_type
-from xfer_rec.data.tables import read_tables
 from xfer_rec.errors import InputError, suggest
 from xfer_rec.kernels import Pairs, gathered_dot, top_k
 from xfer_rec.progress import progress
 from xfer_rec.serving.context import ContextEffects
 from xfer_rec.serving.diversity import diversified, pool_size
 from xfer_rec.serving.quick import QuickLists
-from xfer_rec.serving.requests import distinct_ids, quick_row, unknown_ids
+from xfer_rec.serving.requests import distinct_ids, exclusions, quick_row, unknown_ids
 from xfer_rec.training.checkpoint import Checkpoint
 
 
@@ -29,10 +28,11 @@ class Server:
     def __init__(self, checkpoint: Checkpoint, domain: str, device: torch.device) -> None:
         if domain not in checkpoint.domains:
             others = suggest(domain, checkpoint.domains)
-            raise InputError(f"This model was not fitted on a domain named {domain!r}. {others}")
+            raise InputError(f"This model ranks no domain named {domain!r}. {others}")
         self.users, self.items, seen, self.candidates, self.response = checkpoint.domains[domain]
         self.context = ContextEffects(checkpoint.context, device) if checkpoint.context else None
         self.device = device
+        self._inherited = checkpoint.equations["inherited"].numpy() if checkpoint.equations else []
         users, items = checkpoint.user_vectors.to(device), checkpoint.item_vectors.to(device)
         seen = seen.to(device)
         # Rows that were added later leave the averages, and so all other scores, as they were.
@@ -76,9 +76,8 @@ class Server:
     def directions(self) -> Tensor:
         """The items' vectors, less the average item's, at unit length. A product is a cosine."""
         items = self.item_vectors[:-1]
-        gaps = _with_average(
-            items - items[0], self._active_items
-        )  # a constant column cancels exactly
+        # Taking one item off first lets a constant column cancel exactly.
+        gaps = _with_average(items - items[0], self._active_items)
         return F.normalize(gaps - gaps[-1], eps=1e-6)
 
     def recommend(
@@ -106,13 +105,18 @@ class Server:
             if (rows == len(self.user_vectors) - 1).any():
                 strangers = in_type(asked.distinct, self.users.dtype)
         candidates, hidden = self._candidates(items), self.seen if exclude_seen else None
-        if (
-            isinstance(exclude, pd.DataFrame)
-            and "user_id" in (table := read_tables(exclude, "exclude", ["item_id"])[0]).frame
-        ):
-            hidden = self.hiding(table.ids("user_id"), table.ids("item_id"), exclude_seen)
-        elif exclude is not None:
-            candidates = np.setdiff1d(candidates, self.items.rows_of(distinct_ids(exclude, "item")))
+        who, what = exclusions(exclude)
+        if who is not None and what is not None:
+            if (
+                strangers is not None
+                and asked.distinct[rows == len(self.user_vectors) - 1].isin(who.distinct).any()
+            ):
+                raise InputError(
+                    "exclude has pairs of an unknown user. Give their items as a plain list."
+                )
+            hidden = self.hiding(who, what, exclude_seen)
+        elif what is not None:
+            candidates = np.setdiff1d(candidates, self.items.rows_of(what))
 
         width = min(k, len(candidates))
         user, place, best, scores = _entries(
@@ -185,7 +189,9 @@ class Server:
         return columns
 
     def has_seen(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return among(pair_keys(users, items), self.seen_keys)
+        """In training, or in the fit that training started from."""
+        keys = pair_keys(users, items)
+        return among(keys, self.seen_keys) | np.isin(keys, self._inherited)
 
     @cached_property
     def seen_keys(self) -> np.ndarray:

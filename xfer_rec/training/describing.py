@@ -141,6 +141,7 @@ def input_codes(data: Dataset, inputs: set[str]) -> dict[str, Any]:
     for name, matrix in data.matrices.items():
         if name in inputs and matrix.code is not None:
             codes[name] = {"fields": json.dumps(list(map(vars, matrix.code)))}
+    codes[OWN_FEEDBACK] = {"context": list(data.target.context)}
     if "item_text" in inputs:
         codes["item_text"] = {"columns": data.text_columns}
     for name, domain in data.domains.items():
@@ -174,16 +175,17 @@ def _profile_sources(table: Features, side: Side) -> list[Source]:
     for relation, kept, histories, weight in (
         table.data.derived.get("origins", []) if len(table.data.pairs) else []
     ):
-        kind, name = "columns", relation.name
+        kind, name, raw = "columns", relation.name, relation.to_scipy(side)
         if isinstance(relation, Feedback):
             if histories != "shares":
                 return []
             kind, name = "shares", f"{side[:-1]}_{name.replace('.', '_')}"
-            weight /= float(relation.ratings.values.abs().max()) or 1 if relation.ratings else 1
-        state = {"kept": kept, "scale": np.array(weight, float)}
-        sources.append(
-            Source(
-                name, relation.name, kind, features[:, start : (start := start + len(kept))], state
-            )
+            raw = (relation.ratings or relation.with_values(relation.values.sign())).to_scipy(side)
+            weight /= float(abs(raw.data).max(initial=0)) or 1
+        state, own = (
+            {"kept": kept, "scale": np.array(weight, float)},
+            features[:, start : start + len(kept)],
         )
+        sources.append(Source(name, relation.name, kind, own, state, raw=raw))
+        start += len(kept)
     return sources

@@ -112,19 +112,33 @@ def _ridge_regression(design: Design, targets: Tensor) -> Tensor:
 
 
 def _pack_source(source: Source) -> dict[str, Any]:
-    features: Any = source.features
-    if sparse.issparse(features):
-        arrays = features.data, features.indices.astype(np.int32, copy=False), features.indptr
-        features = [*map(torch.from_numpy, arrays), features.shape[1]]
     state = {name: torch.from_numpy(np.asarray(array)) for name, array in source.state.items()}
-    return vars(source) | {"features": features, "state": state}
+    return vars(source) | {
+        "features": _pack(source.features),
+        "raw": _pack(source.raw),
+        "state": state,
+    }
 
 
 def _unpack_source(content: dict[str, Any]) -> Source:
-    if isinstance(stored := content["features"], Tensor):
-        features = Matrix(stored.numpy())
-    else:
-        *arrays, width = stored
-        features = Matrix(tuple(array.numpy() for array in arrays), (len(arrays[2]) - 1, width))
     state = {name: tensor.numpy() for name, tensor in content["state"].items()}
-    return replace(Source(**content), features=features, state=state)
+    return replace(
+        Source(**content),
+        features=_unpack(content["features"]),
+        raw=_unpack(content["raw"]),
+        state=state,
+    )
+
+
+def _pack(matrix: Any) -> Any:
+    if not sparse.issparse(matrix):
+        return matrix
+    arrays = matrix.data, matrix.indices.astype(np.int32, copy=False), matrix.indptr
+    return [*map(torch.from_numpy, arrays), matrix.shape[1]]
+
+
+def _unpack(stored: Any) -> Any:
+    if not isinstance(stored, list):
+        return stored if stored is None else Matrix(stored.numpy())
+    *arrays, width = stored
+    return Matrix(tuple(array.numpy() for array in arrays), (len(arrays[2]) - 1, width))

@@ -74,15 +74,11 @@ class Fit:
         self.data = TransferData(data, self.device)
         recipe = recipe.for_task("rating" if data.split_by_ratings else "ranking")
         knowledge = KnowledgeCache(cache, seconds)
-        self.tuner, self.start_from = (
-            Tuner(recipe, self.data, seed, knowledge),
-            None if resumed else start_from,
-        )
+        self.tuner = Tuner(recipe, self.data, seed, knowledge)
+        self.start_from = None if resumed else start_from
         self._module = partial(TransferModule, recipe, self.data, seed, knowledge, resumed)
         earlier = resumed or start_from
-        self.tuned = (
-            self.tuner.carried(earlier.hyper_parameters.get("tuned") or {}) if earlier else None
-        )
+        self.tuned = self.tuner.carried(earlier, resumed is not None) if earlier else None
         self.module = self._module(self.tuned or self.tuner.start)
         if self.start_from:
             check_carries(self.start_from, recipe, data)

@@ -24,7 +24,7 @@ from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
 from xfer_rec.training.describing import input_codes, loss_equations, regression_of, side_equations
 from xfer_rec.training.equations import SideEquations
-from xfer_rec.training.reuse import carry_over
+from xfer_rec.training.reuse import carry_over, inherited_pairs
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +57,9 @@ class TransferModule(pl.LightningModule):
                 self.average = construct(PosteriorMean, recipe.config.get("average") or never, {})
         self.resumed, self.earlier_seconds = resumed, resumed.fit_seconds if resumed else 0.0
         self.start_from: Checkpoint | None = None
+        self.inherited = torch.zeros(0, dtype=torch.int64, device="cpu")
+        if resumed and resumed.equations:
+            self.inherited = resumed.equations["inherited"]
         self.history = list(resumed.history) if resumed else []
         if resumed:
             self._check_continues(resumed)
@@ -68,6 +71,7 @@ class TransferModule(pl.LightningModule):
             _add_buffers(self.average, self._resumed_tensors("average"))
         elif self.start_from:
             carry_over(self.start_from, self.objective, self.data.data, self.cache)
+            self.inherited = inherited_pairs(self.start_from, self.data.data)
         else:
             self.objective.start(self.cache)
         for index, solver in enumerate(self.plan):
@@ -131,6 +135,7 @@ class TransferModule(pl.LightningModule):
             "users": of_users.packed(),
             "items": of_items.packed(),
             "losses": {name: loss_equations(loss) for name, loss in losses.items()},
+            "inherited": self.inherited,
             "inputs": input_codes(self.data.data, self.objective.used_inputs),
         }
         corpus = self.data.data.corpus

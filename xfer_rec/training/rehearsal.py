@@ -1,6 +1,6 @@
 """A validation part inside the training data that mirrors warm, new-item and new-user use."""
 
-from collections.abc import Set
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import torch
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
 from xfer_rec.data.holdout import ITEMS, PAIRS, USERS
+from xfer_rec.evaluation.lists import NewItemShare
 from xfer_rec.evaluation.metrics import NormalisedDCG, Recall
 from xfer_rec.evaluation.ranking import RankingTest
 from xfer_rec.evaluation.rating import predicted_and_given
@@ -19,6 +20,7 @@ Outcome = list[tuple[float, np.ndarray]]  # each part's weight and figures
 
 _PAIRS, _ITEMS, _USERS = 0.1, 0.15, 0.1
 _MOST_USERS = 5000
+_LENGTHS = (20, 100)
 # Of the new items' pairs, those that compete with the warm ones. All would overrate new items.
 _COMPETING = 0.5
 
@@ -26,14 +28,15 @@ _COMPETING = 0.5
 class Rehearsal:
     """Only the ``sides`` that have a source lose whole rows."""
 
-    def __init__(self, data: Dataset, sides: Set[str], seed: int) -> None:
-        rng, self.sides, self.parts, train = np.random.default_rng([seed, 3]), set(sides), {}, data
+    def __init__(self, data: Dataset, sides: Iterable[str], seed: int) -> None:
+        rng, train = np.random.default_rng([seed, 3]), data
+        self.sides, self.parts = set(sides), dict[str, Dataset]()
         for name, unit, share in (
             ("items", ITEMS, _ITEMS),
             ("users", USERS, _USERS),
             ("warm", PAIRS, _PAIRS),
         ):
-            if name in (*sides, "warm"):
+            if name in (*self.sides, "warm"):
                 rest, held = unit.draw(train, unit.count(share, train), rng)
                 if rest.target.positives().empty or held.target.positives().empty:
                     self.sides.discard(name)
@@ -58,9 +61,18 @@ class Rehearsal:
             for name, part in self.parts.items()
         ]
 
-    def figures(self, checkpoint: Checkpoint, part: str) -> np.ndarray:
-        """On the new ``users`` or ``items``, or on new and old items ``mixed``."""
-        return _figures(_server(checkpoint), self.mixed if part == "mixed" else self.parts[part])
+    def figures(self, side: str, checkpoint: Checkpoint) -> np.ndarray:
+        """On the new users, or the new items."""
+        return _figures(_server(checkpoint), self.parts[side])
+
+    def among_old(self, checkpoint: Checkpoint) -> tuple[float, float]:
+        """With all items ranked: the quality, and new items' share of the lists over their due."""
+        # A flood shows only in a list that the new items could fill several times over.
+        top = min(max(self.parts["items"].target.feedback["item"].nunique() // 6, 1), _LENGTHS[0])
+        test = RankingTest(_server(checkpoint), self.mixed, [top, *_LENGTHS])
+        users = test.by_user([NormalisedDCG, Recall, NewItemShare])
+        new = ~self.mixed.target.positives()["item"].isin(self.train.target.feedback["item"])
+        return _qualities(users).mean(), users[f"new_share@{top}"].mean() / max(new.mean(), 1e-9)
 
 
 def gain(new: Outcome, old: Outcome) -> tuple[float, float]:
@@ -80,7 +92,10 @@ def _figures(server: Server, test: Dataset) -> np.ndarray:
     """Each rating's squared error, or how good each user's list is, at its top and in all."""
     if pair := predicted_and_given(server, test):
         return (pair[0] - pair[1]).square().numpy()
-    users = RankingTest(server, test, [20, 100]).by_user([NormalisedDCG, Recall])
+    return _qualities(RankingTest(server, test, _LENGTHS).by_user([NormalisedDCG, Recall]))
+
+
+def _qualities(users: pd.DataFrame) -> np.ndarray:
     return (users["ndcg@20"] + users["recall@100"] / 2).to_numpy()
 
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET, refuse_disjoint
 from xfer_rec.data.feedback import among, pair_keys
+from xfer_rec.data.holdout import PAIRS
 from xfer_rec.data.sides import SIDES, Side
 from xfer_rec.errors import InputError
 from xfer_rec.knowledge import KnowledgeCache, Topics
@@ -29,14 +31,19 @@ def check_carries(earlier: Checkpoint, recipe: Recipe, data: Dataset) -> None:
     )
 
 
-def pairs_seen_by(earlier: Checkpoint, part: Dataset) -> int:
-    theirs, rows = earlier.domains[TARGET], part.target.feedback
-    users, items = (
-        getattr(theirs, side).rows_of(getattr(part.target, side).column(rows[side[:-1]].to_numpy()))
-        for side in SIDES
+def inherited_pairs(earlier: Checkpoint, data: Dataset) -> Tensor:
+    """The keys of the pairs that shaped the earlier fit and are not in the data, ascending."""
+    keys = pair_keys(
+        earlier.domains[TARGET].seen.row_of_pair.numpy(),
+        earlier.domains[TARGET].seen.columns.numpy(),
     )
-    seen = pair_keys(theirs.seen.row_of_pair.numpy(), theirs.seen.columns.numpy())
-    return int(among(pair_keys(users, items), seen).sum())
+    keys = np.append(keys, earlier.equations["inherited"]) if earlier.equations else keys
+    users, items = (
+        getattr(data.target, side).rows_of(getattr(earlier.domains[TARGET], side).column(rows))
+        for side, rows in zip(SIDES, (keys >> 32, keys & 0xFFFFFFFF), strict=True)
+    )
+    keys = pair_keys(users, items)[(users >= 0) & (items >= 0)]
+    return torch.from_numpy(np.unique(keys[~among(keys, PAIRS.keys(data))]))
 
 
 def carry_over(

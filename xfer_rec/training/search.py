@@ -1,0 +1,129 @@
+"""A walk over settings and sources' weights, judged on a rehearsal."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any, TypeAlias
+
+from xfer_rec.training.checkpoint import Checkpoint
+from xfer_rec.training.module import TransferModule
+from xfer_rec.training.rehearsal import Rehearsal, gain
+
+log = logging.getLogger(__name__)
+
+Values: TypeAlias = dict[str, Any]
+
+WEIGHTS = "source_weights"
+STARTING_WEIGHT, _LEAST_WEIGHT = 0.5, 0.1
+
+_LONGEST_WALK = 5
+_SHAPES = {
+    "new_item_evenness": ("items", (0.0, 0.5, 1.0)),
+    "new_user_contrast": ("users", (1.0, 1.4, 1.8)),
+}
+_LIFTS = (1.0, 0.8, 1.2, 0.6, 1.45, 1.75, 2.1, 2.6)  # of equally good ones, the first stands
+_AS_GOOD, _MOST_EXCESS = 0.98, 1.25
+
+
+class Search:
+    """``fit`` trains a small model with given values on the rehearsal's training part."""
+
+    def __init__(
+        self,
+        fit: Callable[[Values], TransferModule],
+        rehearsal: Rehearsal,
+        start: Values,
+        fixed: Collection[str],
+    ) -> None:
+        self.fit, self.rehearsal, self.fixed = fit, rehearsal, fixed
+        self.best = fit(start)
+        self._shape_new_rows()
+        self.outcome = rehearsal.outcome(self.best.checkpoint())
+        self.tried = {listed(self.best.tuned)}
+
+    def run(self, sources: list[str], rounds: int) -> Values:
+        """Later rounds leave the sources' weights alone."""
+        settings = [key for key in ("penalty", "unobserved_weight") if self.best.tuned.get(key)]
+        for key in settings + sources + settings * (rounds - 1):
+            if key not in self.fixed and not self._walked(key, upwards=False):
+                self._walked(key, upwards=True)
+        self._shape_new_rows()
+        self._lift()
+        return self.best.tuned
+
+    def _walked(self, key: str, upwards: bool) -> bool:
+        """Whether a step in this direction helped by more than its standard error."""
+        before = self.best
+        for candidate in self._steps(before.tuned, key, upwards):
+            if listed(candidate) in self.tried:
+                break
+            self.tried.add(listed(candidate))
+            trial = self.fit(candidate)
+            outcome = self.rehearsal.outcome(trial.checkpoint())
+            gained, error = gain(outcome, self.outcome)
+            log.debug("%s: gains %.4f ± %.4f", listed(candidate), gained, error)
+            if gained <= error:
+                break
+            self.best, self.outcome = trial, outcome
+        return self.best is not before
+
+    def _steps(self, values: Values, key: str, upwards: bool) -> Iterator[Values]:
+        for distance in range(1, _LONGEST_WALK + 1):
+            step = distance if upwards else -distance
+            if key in values[WEIGHTS]:
+                weight = (values[WEIGHTS][key] or upwards * STARTING_WEIGHT / 2) * 2.0**step
+                yield values | {
+                    WEIGHTS: values[WEIGHTS] | {key: weight * (weight >= _LEAST_WEIGHT)}
+                }
+                continue
+            moved = {key: values[key] * 2.25**step}
+            if self._is_open("penalty"):  # its best value grows with the unobserved weight
+                moved["penalty"] = values["penalty"] * 1.5**step
+            yield values | moved
+
+    def _shape_new_rows(self) -> None:
+        for key, (side, options) in _SHAPES.items():
+            if self._is_open(key) and side in self.rehearsal.sides:
+                found = self._rescaled([key], options, partial(self.rehearsal.figures, side))
+                now = [(1.0, found[self.best.tuned[key]])]
+                gains = {option: gain([(1.0, found[option])], now) for option in options}
+                best = max(options, key=lambda option: gains[option][0] - gains[option][1])
+                if gains[best][0] > gains[best][1]:
+                    self.best.tuned = self.best.tuned | {key: best}
+
+    def _lift(self) -> None:
+        """The best lift that does not flood the lists, or the next if that is as good."""
+        if not self._is_open("new_item_lift") or "items" not in self.rehearsal.sides:
+            return
+        found = self._rescaled(
+            ["new_item_lift", "idle_item_lift"], _LIFTS, self.rehearsal.among_old
+        )
+        fair = {lift: each for lift, (each, excess) in found.items() if excess <= _MOST_EXCESS}
+        fair = fair or {min(_LIFTS): 0.0}
+        best = max(fair, key=fair.__getitem__)
+        near = [
+            lift for lift in fair if lift <= 1.25 * best and fair[lift] >= _AS_GOOD * fair[best]
+        ]
+        self.best.tuned = self.best.tuned | {"new_item_lift": max(near)}
+
+    def _is_open(self, key: str) -> bool:
+        return key in self.best.tuned and key not in self.fixed
+
+    def _rescaled(
+        self, keys: list[str], options: tuple[float, ...], score: Callable[[Checkpoint], Any]
+    ) -> dict[float, Any]:
+        """Each option's score. What only rescales new rows needs no new fit."""
+        values, found = self.best.tuned, {}
+        for option in options:
+            self.best.tuned = values | dict.fromkeys(keys, option)
+            found[option] = score(self.best.checkpoint())
+        self.best.tuned = values
+        return found
+
+
+def flat(values: Values) -> dict[str, float]:
+    return {key: value for key, value in values.items() if key != WEIGHTS} | values[WEIGHTS]
+
+
+def listed(values: Values) -> str:
+    return ", ".join(f"{key} {value:.3g}" for key, value in flat(values).items())
