@@ -106,12 +106,14 @@ def by_cmfrec_on_ratings(problem: Problem, penalty: float, side: float, pattern:
 
 
 def by_lightfm(problem: Problem, epochs: int, side: float, penalty: float) -> Scorer:
-    """WARP. A row without feedback has no feature of its own."""
+    """WARP, on each row's 24 heaviest features. A row without feedback has no id feature."""
 
     def features(name: str, axis: int) -> sparse.csr_matrix:
         own, given = sparse.diags(1.0 * (problem.feedback.getnnz(axis) > 0)), problem.features(name)
         return sparse.hstack(
-            [own, side * given] if side and given is not None else [own], "csr", np.float32
+            [own, side * _heaviest(given, 24)] if side and given is not None else [own],
+            "csr",
+            np.float32,
         )
 
     users, items = features("users", 1), features("items", 0)
@@ -124,6 +126,15 @@ def by_lightfm(problem: Problem, epochs: int, side: float, penalty: float) -> Sc
         model.get_item_representations(items),
     )
     return lambda rows: left[rows] @ right.T + biases
+
+
+def _heaviest(features: sparse.csr_matrix, most: int) -> sparse.csr_matrix:
+    entries = features.tocoo()
+    order = np.lexsort((-entries.data, entries.row))
+    kept = order[np.arange(len(order)) - features.indptr[entries.row] < most]
+    return sparse.csr_matrix(
+        (entries.data[kept], (entries.row[kept], entries.col[kept])), features.shape
+    )
 
 
 def by_profile(problem: Problem) -> Scorer | None:

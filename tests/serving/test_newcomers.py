@@ -282,6 +282,6 @@ def test_added_items_do_not_flood_a_catalogue_of_equals(size):
     )
     items = pd.DataFrame({"item_id": range(220), "text": texts[np.arange(220) % 2]})
     model = small("fusion", tuning_rounds=1, factors=32).fit(Dataset(clicks, items[:size]))
-    assert (
-        model.add_items(items[size : size + size // 10]).recommend()["item_id"] >= size
-    ).mean() < 0.3
+    model.add_items(items[size : size + size // 10])
+    # Under the mixed split, so many new items would hold a third of the test pairs.
+    assert 1 / 6 < (model.recommend()["item_id"] >= size).mean() < 2 / 3
