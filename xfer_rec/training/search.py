@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.module import TransferModule
 from xfer_rec.training.rehearsal import Rehearsal, gain
@@ -21,7 +23,7 @@ _SHAPES = {
     "new_item_evenness": ("items", (0.0, 0.5, 1.0)),
     "new_user_contrast": ("users", (1.0, 1.4, 1.8)),
 }
-_LIFTS = (1.0, 0.8, 1.2, 0.6, 1.45, 1.75, 2.1, 2.6)  # of equally good ones, the first stands
+_LIFTS = (0.6, 0.8, 1.0, 1.2, 1.45, 1.75, 2.1, 2.6)
 _AS_GOOD, _MOST_EXCESS = 0.98, 1.25
 
 
@@ -92,19 +94,20 @@ class Search:
                     self.best.tuned = self.best.tuned | {key: best}
 
     def _lift(self) -> None:
-        """The best lift that does not flood the lists, or the next if that is as good."""
+        """The best lift that does not flood the lists, or up to a quarter more if as good."""
         if not self._is_open("new_item_lift") or "items" not in self.rehearsal.sides:
             return
         found = self._rescaled(
             ["new_item_lift", "idle_item_lift"], _LIFTS, self.rehearsal.among_old
         )
-        fair = {lift: each for lift, (each, excess) in found.items() if excess <= _MOST_EXCESS}
-        fair = fair or {min(_LIFTS): 0.0}
-        best = max(fair, key=fair.__getitem__)
-        near = [
-            lift for lift in fair if lift <= 1.25 * best and fair[lift] >= _AS_GOOD * fair[best]
-        ]
-        self.best.tuned = self.best.tuned | {"new_item_lift": max(near)}
+        lifts = np.arange(20 * _LIFTS[0], 20 * _LIFTS[-1] + 1) / 20
+        quality, excess = (
+            np.interp(lifts, _LIFTS, each) for each in zip(*found.values(), strict=True)
+        )
+        quality[1:][excess[1:] > _MOST_EXCESS] = -np.inf
+        best = min(lifts[quality == quality.max()], key=lambda lift: abs(lift - 1))
+        near = lifts[(lifts <= 1.25 * best) & (quality >= _AS_GOOD * quality.max())]
+        self.best.tuned = self.best.tuned | {"new_item_lift": float(near.max())}
 
     def _is_open(self, key: str) -> bool:
         return key in self.best.tuned and key not in self.fixed
