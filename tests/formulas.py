@@ -45,12 +45,10 @@ class Formulas:
 
     def squared(self, R, scores, sigmoid=False):
         known = R[~R.isnan()]
-        mean, spread, low, width = (
-            known.mean(),
-            known.std(correction=0),
-            known.min(),
-            known.max() - known.min(),
-        )
+        mean = known.mean()
+        spread = known.std(correction=0)
+        low = known.min()
+        width = known.max() - known.min()
         predicted = mean + spread * scores
         if sigmoid:
             p = (mean - low) / width

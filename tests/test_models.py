@@ -79,10 +79,8 @@ def test_the_other_losses_equal_torchs(world, loss):
 
 
 def test_every_terms_solver_forms_agree_with_autograd(world, device):
-    checked, contexts = (
-        set(),
-        Dataset(in_context(), user_features=latent_frames(0)["user_features"]),
-    )
+    checked = set()
+    contexts = Dataset(in_context(), user_features=latent_frames(0)["user_features"])
     for name, settings, data in [
         *((*variant, world) for variant in VARIANTS),
         ("fm", {}, contexts),

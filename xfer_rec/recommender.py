@@ -127,7 +127,13 @@ class Recommender:
             fallback: serve unknown users as the average user, and mark their rows in a column
                 ``fallback``. By default they are an error.
         """
-        return self._server(domain).recommend(
+        server = self._server(domain)
+        plain = items is None and exclude is None and exclude_seen is True and fallback is False
+        if plain and diversity == 0 and users is not None and type(k) is int and k > 0:
+            found = server.quick and server.quick.recommend(users, k)
+            if found is not None:
+                return found
+        return server.recommend(
             users,
             checked("k", k, Count),
             items,

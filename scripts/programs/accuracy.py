@@ -15,7 +15,6 @@ from xfer_rec.cli.display import show_table
 TASKS = {
     "CiteULike-a": ("citeulike_a", "warm"),
     "CiteULike-a, new items": ("citeulike_a", "cold_items"),
-    "Amazon food": ("amazon", "warm"),
     "Douban music": ("douban", "warm"),
     "Last.fm": ("lastfm", "warm"),
     "MovieLens 100K": ("movielens_100k", "warm"),
@@ -145,11 +144,9 @@ def _peer(
 
 def _climbed(quality: Callable[[tuple[int, ...]], float], sizes: list[int]) -> tuple[int, ...]:
     """Each setting moves one value at a time, and the first two together, until no move helps."""
-    best, before, axes = (
-        tuple((size - 1) // 2 for size in sizes),
-        None,
-        np.eye(len(sizes), dtype=int),
-    )
+    best = tuple((size - 1) // 2 for size in sizes)
+    before = None
+    axes = np.eye(len(sizes), dtype=int)
     while best != before:
         before = best
         for move in (sign * axis for axis in [axes[:2].sum(0), *axes] for sign in (1, -1)):

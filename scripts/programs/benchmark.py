@@ -140,11 +140,9 @@ def _one_user_row(model: Recommender, saves: sparse.csr_matrix) -> Row:
     with threadpool_limits(1, "blas"):
         peer = AlternatingLeastSquares(users.shape[1])
     peer.user_factors, peer.item_factors = (np.array(side, order="C") for side in (users, items))
-    rows, names, asked = (
-        {user: row for row, user in enumerate(users.index)},
-        items.index.to_numpy(),
-        users.index[:1000].tolist(),
-    )
+    rows = {user: row for row, user in enumerate(users.index)}
+    names = items.index.to_numpy()
+    asked = users.index[:1000].tolist()
 
     def theirs(blas_threads: int | None) -> None:
         with threadpool_limits(blas_threads, "blas"):

@@ -121,10 +121,8 @@ def by_lightfm(problem: Problem, epochs: int, side: float, penalty: float) -> Sc
     model.fit(
         problem.feedback.tocoo(), users, items, epochs=epochs, num_threads=torch.get_num_threads()
     )
-    (_, left), (biases, right) = (
-        model.get_user_representations(users),
-        model.get_item_representations(items),
-    )
+    (_, left) = model.get_user_representations(users)
+    (biases, right) = model.get_item_representations(items)
     return lambda rows: left[rows] @ right.T + biases
 
 

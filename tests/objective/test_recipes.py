@@ -84,3 +84,11 @@ def test_a_source_at_weight_zero_leaves_the_plain_model(frames, shop):
     }
     both = small("ctr_swb", source_weight=0).fit(Dataset(**frames, domains={"views": again}))
     assert scores_of(both).equals(scores_of(small("ctr_swb").fit(shop)))
+
+
+def test_a_recipe_may_serve_a_loss_on_a_derived_relation(shop):
+    derived = {"shares": {"part": "row_shares", "data": "interactions"}}
+    terms = {"fit": {"part": "all_pairs", "data": "shares", "weight": 100}}
+    model = small("pmf", relations=derived, terms=terms).fit(shop)
+    top = model.recommend("user-003", k=1)
+    assert model.explain(top)["contribution"].sum() == pytest.approx(top["score"][0], abs=1e-6)

@@ -167,10 +167,8 @@ def test_new_users_are_served_from_a_side_input_alone(name, key):
 
     rows, settings = FRAMES["interactions"], {"task": "rating"} if name == "fusion" else {}
     data = Dataset(rows.query("user_id < 120"), **{key: part(FRAMES[key], False)})
-    model, asked = (
-        small(name, factors=4, epochs=30, **settings).fit(data),
-        rows.query("user_id >= 120"),
-    )
+    model = small(name, factors=4, epochs=30, **settings).fit(data)
+    asked = rows.query("user_id >= 120")
     before = model.predict(asked, fallback=True)["score"]
     given = part(FRAMES[key], True)
     model.add_users(given) if key == "user_features" else model.add_users(**{key: given})

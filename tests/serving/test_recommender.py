@@ -160,10 +160,8 @@ def test_a_user_from_another_domain_is_served_by_their_taste_there(frames):
         frames["item_text"],
         domains={"films": {"interactions": films, "item_text": frames["item_text"]}},
     )
-    model, genre = (
-        small("ctr_swb").fit(data),
-        frames["item_features"].set_index("item_id")["genres"],
-    )
+    model = small("ctr_swb").fit(data)
+    genre = frames["item_features"].set_index("item_id")["genres"]
     liked = genre[saves_.loc[saves_["user_id"] == "user-000", "item_id"]].value_counts().index[:2]
     assert genre[model.recommend("user-000")["item_id"]].isin(liked).all()
     assert pair_set(model.recommend(domain="films")).isdisjoint(pair_set(films))

@@ -95,10 +95,8 @@ def test_one_users_list_is_their_part_of_everyones(name):
 
 
 def test_diversity_is_maximal_marginal_relevance(model):
-    pool, server = (
-        model.recommend("user-003", k=100).set_index("item_id")["score"],
-        model._server(None),
-    )
+    pool = model.recommend("user-003", k=100).set_index("item_id")["score"]
+    server = model._server(None)
     relevance = (pool - pool.min()) / (pool.max() - pool.min())
     directions = pd.DataFrame(
         server.directions[:-1].numpy(force=True), model.vectors()[1].index

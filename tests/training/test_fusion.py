@@ -194,10 +194,8 @@ def test_a_fit_continues_on_grown_data(name):
     texts = grown["item_text"]
     first = small(name, epochs=10).fit(Dataset(old, texts[texts["item_id"] > "book-010"]))
     data = Dataset(rows, texts.assign(text=texts["text"] + " aardvark"))
-    continued, fresh = (
-        small(name, epochs=1).fit(data, start_from=first),
-        small(name, epochs=1).fit(data),
-    )
+    continued = small(name, epochs=1).fit(data, start_from=first)
+    fresh = small(name, epochs=1).fit(data)
     assert continued.history[-1] < fresh.history[-1]
     then, now = first.vectors()[1], continued.vectors()[1]
     assert np.corrcoef(then.to_numpy().ravel(), now.loc[then.index].to_numpy().ravel())[0, 1] > 0.85

@@ -71,10 +71,8 @@ def export(config: DictConfig) -> None:
 
 def predict(config: DictConfig) -> None:
     settings = plain(config)
-    output, options = (
-        output_file(settings, "pairs", *_NEWCOMERS),
-        {key: settings[key] for key in ("domain", "fallback")},
-    )
+    output = output_file(settings, "pairs", *_NEWCOMERS)
+    options = {key: settings[key] for key in ("domain", "fallback")}
     deliver(_model(settings).predict(settings["pairs"], **options), output)
 
 

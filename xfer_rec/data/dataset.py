@@ -100,10 +100,8 @@ class Dataset:
             name: rows.settle(own["users"], own["items"], None) for name, rows in kinds.items()
         }
         self.matrices = sides.matrices(own, dict(zip(SIDES, self.shape, strict=True)))
-        self.item_features, self.intervals = (
-            sides.features("item_features", own),
-            sides.intervals(own),
-        )
+        self.item_features = sides.features("item_features", own)
+        self.intervals = sides.intervals(own)
         self._check_thresholds()
 
         self.corpus: Corpus | None = None

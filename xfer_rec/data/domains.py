@@ -72,10 +72,8 @@ class DomainFiles:
     def admit(self, side: Side, name: str, columns: list[IdColumn]) -> None:
         """Add a side input's ids, of which some must be in the interactions."""
         if columns:
-            ids, own = (
-                sorted_union(column.distinct for column in columns),
-                getattr(self.feedback, side),
-            )
+            ids = sorted_union(column.distinct for column in columns)
+            own = getattr(self.feedback, side)
             refuse_disjoint(side.removesuffix("s"), name, ids, self.feedback.name, own.distinct)
             self._more[side].append(ids)
 

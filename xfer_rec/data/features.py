@@ -74,10 +74,8 @@ class Field:
         """``cells`` is indexed by row. A number beyond the training range counts as its end."""
         cells = cells[cells != ""]
         if self.low:
-            scaled, numbers = (
-                np.tile(np.array(self.mean, np.float32), (size, 1)),
-                _numbers(cells, len(self.low)),
-            )
+            scaled = np.tile(np.array(self.mean, np.float32), (size, 1))
+            numbers = _numbers(cells, len(self.low))
             scaled[numbers.index] = ((numbers.to_numpy() - self.low) / self.span).clip(0, 1)
             return sparse.csr_array(scaled)
         found = _values(cells)

@@ -59,11 +59,6 @@ class Ids:
         found = self.text.get_indexer(column.distinct)
         return np.append(np.where(found < 0, -1, self.rows[found]), -1)[column.codes]
 
-    def row_of(self, given: object) -> int:
-        """The same for one id, far faster. It may miss an id that is no text or integer."""
-        text = str(given)
-        return int(self.rows[self.text.get_loc(text)]) if text in self.text else -1
-
     def extended(self, text: pd.Index, first_row: int) -> "Ids":
         rows = np.arange(first_row, first_row + len(text))
         return Ids(self.text.append(text), np.append(self.rows, rows), self.dtype)

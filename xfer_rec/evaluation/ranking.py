@@ -67,10 +67,8 @@ class RankingTest:
             self.hidden = server.hiding(IdColumn.of(users), IdColumn.of(items))
 
     def means(self) -> dict[str, float]:
-        metrics, of_lists = (
-            [kind(k) for kind in RANKING_METRICS for k in self.ks],
-            self._list_metrics(),
-        )
+        metrics = [kind(k) for kind in RANKING_METRICS for k in self.ks]
+        of_lists = self._list_metrics()
         coverages = [Coverage(k, self.hidden.width, len(self.candidates)) for k in self.ks]
         for _, lists, hits, relevant in self._batches():
             for metric in metrics:

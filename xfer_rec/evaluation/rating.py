@@ -23,10 +23,8 @@ def predicted_and_given(server: Server, test: Dataset) -> list[Tensor]:
     theirs, rows = test.target, test.target.feedback
     if server.response is None or "rating" not in rows:
         return []
-    users, items = (
-        theirs.users.column(rows["user"].to_numpy()),
-        theirs.items.column(rows["item"].to_numpy()),
-    )
+    users = theirs.users.column(rows["user"].to_numpy())
+    items = theirs.items.column(rows["item"].to_numpy())
     fresh = ~server.has_seen(server.users.rows_of(users), server.items.rows_of(items))
     if not fresh.any():
         return []

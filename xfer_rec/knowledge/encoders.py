@@ -38,11 +38,9 @@ def word_weights(counts: Matrix) -> State:
 def standard_scales(rows: Matrix) -> State:
     """Centre the columns of numbers. Many of them, such as a vector, weigh as two categories do."""
     numeric = np.unique(rows.indices[rows.data != 1])
-    numbers, scales, centres = (
-        rows[:, numeric].toarray(),
-        np.ones(rows.shape[1]),
-        np.zeros(rows.shape[1]),
-    )
+    numbers = rows[:, numeric].toarray()
+    scales = np.ones(rows.shape[1])
+    centres = np.zeros(rows.shape[1])
     deviations = numbers.std(0)
     scales[numeric] = (
         (deviations > 1e-6) * min(0.5, (2 / max(len(numeric), 1)) ** 0.5) / deviations.clip(1e-6)
@@ -73,20 +71,16 @@ def landmarks(counts: Matrix, rows: np.ndarray, nearest: int) -> State:
 
 def neighbours(counts: Matrix, state: State, device: torch.device, own: bool = False) -> Matrix:
     """Each document's nearest landmarks by TF-IDF. With ``own``, the landmarks are among them."""
-    size, nearest, queries = (
-        len(state["rows"]),
-        int(state["nearest"]),
-        _unit(counts, state).astype(np.float32),
-    )
+    size = len(state["rows"])
+    nearest = int(state["nearest"])
+    queries = _unit(counts, state).astype(np.float32)
     marks = Matrix((state["values"], state["columns"], state["offsets"]), (size, counts.shape[1]))
     known, place = Relation.from_scipy(marks, device), np.full(counts.shape[0], -1)
     if own:
         place[state["rows"]] = np.arange(size)
     filled = np.flatnonzero(np.diff(queries.indptr))
-    values, columns = (
-        np.zeros((len(filled), nearest), np.float32),
-        np.zeros((len(filled), nearest), np.int64),
-    )
+    values = np.zeros((len(filled), nearest), np.float32)
+    columns = np.zeros((len(filled), nearest), np.int64)
     for batch in row_batches(len(filled), max(marks.shape), device):
         rows = filled[batch]
         cosines = known.times(torch.from_numpy(queries[rows].T.toarray("C")).to(device)).T

@@ -67,10 +67,8 @@ def occasions(data: list[Relation], like: Feedback, weight: Weight = 1.0) -> Rel
 def trust(data: Relation) -> Relation:
     """SoRec's weights: an edge counts more into a popular user, and less out of a lavish one."""
     pairs = data.pairs
-    into, out_of = (
-        pairs.transposed[0].row_lengths[pairs.columns],
-        pairs.row_lengths[pairs.row_of_pair],
-    )
+    into = pairs.transposed[0].row_lengths[pairs.columns]
+    out_of = pairs.row_lengths[pairs.row_of_pair]
     return data.with_values(data.values / data.values.max() * (into / (into + out_of)).sqrt())
 
 

@@ -114,11 +114,9 @@ class OneClass(AllPairs):
         weight: Weight = 1.0,
     ) -> None:
         super().__init__(data, rule, weight, unobserved)
-        self.targets, self.observed, self.per_event = (
-            torch.ones_like(data.values),
-            weight * observed,
-            per_event,
-        )
+        self.targets = torch.ones_like(data.values)
+        self.observed = weight * observed
+        self.per_event = per_event
         self.confidence = self.observed * (data.values if per_event else self.targets)
 
 

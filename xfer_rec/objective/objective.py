@@ -36,7 +36,8 @@ class Objective(nn.Module):
         super().__init__()
         self.recipe, self.inputs, self.seed = recipe, inputs, seed
         self.device = inputs["interactions"].pairs.device
-        self.names: dict[str, Any] = {**inputs, **(tuned or {})}
+        self.tuned = dict(tuned or {})
+        self.names: dict[str, Any] = {**inputs, **self.tuned}
         self.used_inputs: set[str] = set()
         self.parts: dict[str, nn.Module] = {}
         self._reads: dict[Any, list[Any]] = {}
@@ -159,10 +160,8 @@ class Objective(nn.Module):
         if optional and (data not in relations or None in entry.values()):
             return
         if isinstance(data, list):
-            patterns, tables = (
-                checked("data", data, list[str]),
-                self.recipe.config.get("knowledge") or {},
-            )
+            patterns = checked("data", data, list[str])
+            tables = self.recipe.config.get("knowledge") or {}
             for name in patterns:
                 if name not in (*relations, *tables, *INPUT_NAMES) and not name.startswith(
                     ("domains.", "feedback.")

@@ -72,13 +72,11 @@ class Regression(Term):
         super().__init__()
         require_shape("block", block, (sources.shape[0], block.shape[1]))
         require_shape("map", map, (sources.shape[1], block.shape[1]))
-        self.block, self.map, self.sources, self.weight, self.learn = (
-            block,
-            map,
-            sources,
-            weight,
-            learn,
-        )
+        self.block = block
+        self.map = map
+        self.sources = sources
+        self.weight = weight
+        self.learn = learn
         if learn:
             self.register_buffer("precision", torch.full((1, block.shape[1]), weight, device="cpu"))
 

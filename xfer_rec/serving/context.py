@@ -41,10 +41,8 @@ class ContextEffects:
         strange = ((distinct != "").sum(axis=1) > marks.sum(1)).to_numpy()[occasion]
         if strange.any():
             log.warning("%d rows have a context value that training never saw.", strange.sum())
-        x, rows = (
-            torch.tensor(marks, device=users.device).float(),
-            torch.tensor(occasion, device=users.device),
-        )
+        x = torch.tensor(marks, device=users.device).float()
+        rows = torch.tensor(occasion, device=users.device)
         users, items = users.clamp_max(len(self.users) - 1), items.clamp_max(len(self.items) - 1)
         own = gathered_dot(self.users, x, users, rows) + gathered_dot(self.items, x, items, rows)
         return own + (x @ self.among * x).sum(1)[rows]

@@ -44,10 +44,8 @@ class NewFeatures:
             raw = _resized(
                 source.raw, self.size, self.size if source.input.endswith("_graph") else None
             )
-            given, changed = (
-                self._joined(source, raw[self.rows], fresh),
-                np.ones(len(self.rows), bool),
-            )
+            given = self._joined(source, raw[self.rows], fresh)
+            changed = np.ones(len(self.rows), bool)
         if given is not None:
             found = _resized(
                 encode(source.kind, given, source.state, self.device),
@@ -113,10 +111,8 @@ class NewFeatures:
         """The rows of a source's input, and which to take. Without words, topics are even."""
         if self.old.vocabulary is None:
             return None, fresh
-        counts, entry = (
-            self._corpus.counts,
-            (self.old.hyper_parameters["model"].get("knowledge") or {}).get(source.input, {}),
-        )
+        counts = self._corpus.counts
+        entry = (self.old.hyper_parameters["model"].get("knowledge") or {}).get(source.input, {})
         changed = fresh | (np.diff(counts.indptr) > 0)
         if source.input == "item_text":
             return counts, changed

@@ -28,12 +28,10 @@ class Explainer:
     """Of each source, the ``top`` largest parts are named, and the rest make one row."""
 
     def __init__(self, folding: Folding, server: Server, top: int) -> None:
-        self.folding, self.server, self.top, self.checkpoint = (
-            folding,
-            server,
-            top,
-            folding.checkpoint,
-        )
+        self.folding = folding
+        self.server = server
+        self.top = top
+        self.checkpoint = folding.checkpoint
 
     def explain(self, users: np.ndarray, items: np.ndarray, by: str) -> pd.DataFrame:
         frames = [pd.DataFrame({"pair": users[:0], "source": "", "name": "", "contribution": 0.0})]
@@ -142,10 +140,8 @@ class Explainer:
 
     def _labels(self, source: Source, side: Side) -> pd.Series:
         """A name for each column of the source, by its number."""
-        code, target = (
-            self.folding.stored["inputs"].get(source.input, {}),
-            self.checkpoint.domains[TARGET],
-        )
+        code = self.folding.stored["inputs"].get(source.input, {})
+        target = self.checkpoint.domains[TARGET]
         other = SIDES[side == "users"]
         if source.kind == "neighbours":
             return pd.Series(_by_row(target.items)[source.state["rows"]].array)

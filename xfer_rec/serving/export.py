@@ -22,10 +22,8 @@ def export(server: Server, path: Path) -> None:
         side: known.text[known.column(rows[side]).codes]
         for side, known in (("user", server.users), ("item", server.items))
     }
-    users, items = (
-        server.user_vectors[rows["user"]].numpy(force=True),
-        server.item_vectors[rows["item"]].numpy(force=True),
-    )
+    users = server.user_vectors[rows["user"]].numpy(force=True)
+    items = server.item_vectors[rows["item"]].numpy(force=True)
     about = {"link": "none"}
     if response := server.response:
         users = np.column_stack(

@@ -161,10 +161,8 @@ class Folding:
         vectors: Tensor,
     ) -> History:
         scores = pairs.dot(vectors, self.items)
-        steepness, errors = (
-            response.slope(scores) / loss["spread"],
-            (response(scores) - values) / loss["spread"],
-        )
+        steepness = response.slope(scores) / loss["spread"]
+        errors = (response(scores) - values) / loss["spread"]
         weights = loss["observed"] * steepness.square()
         return History(
             name, pairs, weights, weights * scores - loss["observed"] * steepness * errors, None

@@ -12,13 +12,6 @@ from xfer_rec.data.tables import read_tables
 from xfer_rec.errors import InputError, sample
 
 
-def quick_row(given: Any, known: Ids) -> int:
-    """The row of one known id, alone or in a list, or else -1. It skips pandas."""
-    if isinstance(given, list | tuple) and len(given) == 1:
-        given = given[0]
-    return known.row_of(given) if isinstance(given, str | int | np.integer) else -1
-
-
 def distinct_ids(given: Any, side: str) -> IdColumn:
     """One id, any iterable of them or a frame with their column: each once, in the order given."""
     if isinstance(given, pd.DataFrame):

@@ -18,7 +18,7 @@ from xfer_rec.progress import progress
 from xfer_rec.serving.context import ContextEffects
 from xfer_rec.serving.diversity import diversified, pool_size
 from xfer_rec.serving.quick import QuickLists
-from xfer_rec.serving.requests import distinct_ids, exclusions, quick_row, unknown_ids
+from xfer_rec.serving.requests import distinct_ids, exclusions, unknown_ids
 from xfer_rec.training.checkpoint import Checkpoint
 
 
@@ -93,13 +93,6 @@ class Server:
         strangers = None
         if users is None:
             rows = self.users.rows
-        elif (row := quick_row(users, self.users)) >= 0:
-            plain = (
-                items is None and exclude is None and exclude_seen and not (fallback or diversity)
-            )
-            if plain and self._quick and (found := self._quick.recommend(row, k)) is not None:
-                return found
-            rows = np.array([row])
         else:
             rows = self.rows("user", asked := distinct_ids(users, "user"), fallback)
             if (rows == len(self.user_vectors) - 1).any():
@@ -162,7 +155,7 @@ class Server:
         return Pairs.from_keys(found, self.seen.shape)
 
     @cached_property
-    def _quick(self) -> QuickLists | None:
+    def quick(self) -> QuickLists | None:
         return QuickLists(self) if self.device.type == "cpu" else None
 
     def _candidates(self, items: Any) -> np.ndarray:

@@ -3,27 +3,24 @@
 import logging
 import math
 import time
-from dataclasses import replace
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
-from xfer_rec.data.sides import Side
 from xfer_rec.errors import InputError, SettingError
 from xfer_rec.inputs import Contexts
 from xfer_rec.knowledge import Knowledge, KnowledgeCache
 from xfer_rec.objective import Objective
 from xfer_rec.parts import build, construct
 from xfer_rec.recipe import Recipe
-from xfer_rec.settings import Count, Portion, Weight, checked, inside
+from xfer_rec.settings import Count, checked, inside
 from xfer_rec.solvers import Gradient, Solver
 from xfer_rec.training.averaging import PosteriorMean
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
-from xfer_rec.training.describing import input_codes, loss_equations, regression_of, side_equations
-from xfer_rec.training.equations import SideEquations
+from xfer_rec.training.describing import describe_inputs, describe_losses, describe_side
 from xfer_rec.training.reuse import carry_over, inherited_pairs
 
 log = logging.getLogger(__name__)
@@ -44,7 +41,6 @@ class TransferModule(pl.LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.recipe, self.data, self.seed, self.cache = recipe, data, seed, cache
-        self.tuned = tuned or {}
         # A user's part may draw its initial parameters, which the seed must then decide.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
@@ -126,17 +122,16 @@ class TransferModule(pl.LightningModule):
 
         with torch.no_grad():
             users, items, effects = self.average.served(self.objective.served.rule)
-            (users, of_users), (items, of_items) = (
-                self._side("users", users),
-                self._side("items", items),
-            )
+            averaged = hasattr(self.average, "users")
+            users, of_users = describe_side(self.objective, "users", users, averaged)
+            items, of_items = describe_side(self.objective, "items", items, averaged)
         losses = self.objective.served_losses()
         equations = {
             "users": of_users.packed(),
             "items": of_items.packed(),
-            "losses": {name: loss_equations(loss) for name, loss in losses.items()},
+            "losses": describe_losses(self.objective),
             "inherited": self.inherited,
-            "inputs": input_codes(self.data.data, self.objective.used_inputs),
+            "inputs": describe_inputs(self.data.data, self.objective.used_inputs),
         }
         corpus = self.data.data.corpus
         reads_text = corpus is not None and "item_text" in self.objective.used_inputs
@@ -147,7 +142,11 @@ class TransferModule(pl.LightningModule):
         return Checkpoint(
             context=context or None,
             equations=equations,
-            hyper_parameters={"model": self.recipe.config, "seed": self.seed, "tuned": self.tuned},
+            hyper_parameters={
+                "model": self.recipe.config,
+                "seed": self.seed,
+                "tuned": self.objective.tuned,
+            },
             state_dict={name: on_cpu(tensor) for name, tensor in self._tensors().items()},
             user_vectors=on_cpu(users),
             item_vectors=on_cpu(items),
@@ -158,24 +157,6 @@ class TransferModule(pl.LightningModule):
             history=list(self.history),
             fit_seconds=time.perf_counter() - self._began,
         )
-
-    def _side(self, side: Side, vectors: Tensor) -> tuple[Tensor, SideEquations]:
-        """Under a regression, the rows without feedback get their vectors here."""
-        equations = side_equations(self.objective, side, averaged=hasattr(self.average, "users"))
-        if (regression := regression_of(self.objective, side)) is None:
-            return vectors, equations
-        equations, unknown = equations.estimated(vectors), (~equations.known).nonzero()[:, 0]
-        if given := (self.recipe.config.get("new_rows") or {}).get(side):
-            with self.recipe.naming_settings(), inside("new_rows", side):
-                scaling = construct(_scaling, given, self.tuned)
-            expected = regression.design.rows.times(regression.map())[equations.known]
-            length = float(torch.linalg.vector_norm(expected, dim=1).mean())
-            equations = replace(
-                equations, **scaling, typical_length=length, centre=expected.mean(0)
-            )
-        return vectors.index_copy(
-            0, unknown, equations.without_feedback(unknown.numpy(force=True))[0]
-        ), equations
 
     def _plan(self) -> list[Solver]:
         plan = []
@@ -215,10 +196,8 @@ class TransferModule(pl.LightningModule):
 
     def _check_continues(self, checkpoint: Checkpoint) -> None:
         saved = checkpoint.hyper_parameters
-        then, now = (
-            {**saved["model"], "seed": saved["seed"]},
-            {**self.recipe.config, "seed": self.seed},
-        )
+        then = {**saved["model"], "seed": saved["seed"]}
+        now = {**self.recipe.config, "seed": self.seed}
         changed = [
             key
             for key in {**then, **now}
@@ -238,12 +217,6 @@ class TransferModule(pl.LightningModule):
         else:
             return
         raise InputError(f"Cannot resume from the checkpoint: {problem}.")
-
-
-def _scaling(
-    lift: Weight = 1.0, idle_lift: Weight = 1.0, evenness: Portion = 0.0, contrast: Weight = 1.0
-) -> dict[str, Any]:
-    return {"lift": lift, "idle_lift": idle_lift, "evenness": evenness, "contrast": contrast}
 
 
 def _add_buffers(module: nn.Module, tensors: dict[str, Tensor]) -> None:

@@ -59,10 +59,8 @@ def carry_over(
     objective.start(cache)
     places = {side: _places(earlier, data, side) for side in SIDES}
     for name, block in objective.blocks.items():
-        stored, rows = (
-            earlier.state_dict.get(f"blocks.{name}.value"),
-            objective.recipe.section("blocks")[name]["rows"],
-        )
+        stored = earlier.state_dict.get(f"blocks.{name}.value")
+        rows = objective.recipe.section("blocks")[name]["rows"]
         if stored is None or stored.shape[1] != block.shape[1]:
             continue
         stored = stored.to(objective.device)

@@ -19,10 +19,8 @@ def surprise(features: Matrix, vectors: Tensor, seed: int) -> float:
         vectors / torch.linalg.vector_norm(vectors, dim=1, keepdim=True).clamp_min(1e-12).sqrt()
     )
     vectors = vectors - vectors.mean(0)
-    columns, rows = (
-        Relation.from_scipy(features.T.tocsr(), vectors.device),
-        torch.arange(len(vectors), device=vectors.device),
-    )
+    columns = Relation.from_scipy(features.T.tocsr(), vectors.device)
+    rows = torch.arange(len(vectors), device=vectors.device)
     own = torch.tensor(features.power(2).sum(1), device=vectors.device).double()
 
     def agreement(order: Tensor) -> Tensor:

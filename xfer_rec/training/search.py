@@ -41,22 +41,26 @@ class Search:
         self.best = fit(start)
         self._shape_new_rows()
         self.outcome = rehearsal.outcome(self.best.checkpoint())
-        self.tried = {listed(self.best.tuned)}
+        self.tried = {listed(self.values)}
+
+    @property
+    def values(self) -> Values:
+        return self.best.objective.tuned
 
     def run(self, sources: list[str], rounds: int) -> Values:
         """Later rounds leave the sources' weights alone."""
-        settings = [key for key in ("penalty", "unobserved_weight") if self.best.tuned.get(key)]
+        settings = [key for key in ("penalty", "unobserved_weight") if self.values.get(key)]
         for key in settings + sources + settings * (rounds - 1):
             if key not in self.fixed and not self._walked(key, upwards=False):
                 self._walked(key, upwards=True)
         self._shape_new_rows()
         self._lift()
-        return self.best.tuned
+        return self.values
 
     def _walked(self, key: str, upwards: bool) -> bool:
         """Whether a step in this direction helped by more than its standard error."""
         before = self.best
-        for candidate in self._steps(before.tuned, key, upwards):
+        for candidate in self._steps(self.values, key, upwards):
             if listed(candidate) in self.tried:
                 break
             self.tried.add(listed(candidate))
@@ -87,11 +91,11 @@ class Search:
         for key, (side, options) in _SHAPES.items():
             if self._is_open(key) and side in self.rehearsal.sides:
                 found = self._rescaled([key], options, partial(self.rehearsal.figures, side))
-                now = [(1.0, found[self.best.tuned[key]])]
+                now = [(1.0, found[self.values[key]])]
                 gains = {option: gain([(1.0, found[option])], now) for option in options}
                 best = max(options, key=lambda option: gains[option][0] - gains[option][1])
                 if gains[best][0] > gains[best][1]:
-                    self.best.tuned = self.best.tuned | {key: best}
+                    self.values[key] = best
 
     def _lift(self) -> None:
         """The best lift that does not flood the lists, or up to a quarter more if as good."""
@@ -107,20 +111,20 @@ class Search:
         quality[1:][excess[1:] > _MOST_EXCESS] = -np.inf
         best = min(lifts[quality == quality.max()], key=lambda lift: abs(lift - 1))
         near = lifts[(lifts <= 1.25 * best) & (quality >= _AS_GOOD * quality.max())]
-        self.best.tuned = self.best.tuned | {"new_item_lift": float(near.max())}
+        self.values["new_item_lift"] = float(near.max())
 
     def _is_open(self, key: str) -> bool:
-        return key in self.best.tuned and key not in self.fixed
+        return key in self.values and key not in self.fixed
 
     def _rescaled(
         self, keys: list[str], options: tuple[float, ...], score: Callable[[Checkpoint], Any]
     ) -> dict[float, Any]:
         """Each option's score. What only rescales new rows needs no new fit."""
-        values, found = self.best.tuned, {}
+        before, found = dict(self.values), {}
         for option in options:
-            self.best.tuned = values | dict.fromkeys(keys, option)
+            self.values.update(dict.fromkeys(keys, option))
             found[option] = score(self.best.checkpoint())
-        self.best.tuned = values
+        self.values.update(before)
         return found
 
 
