@@ -28,8 +28,8 @@ _COMPETING = 0.5
 class Rehearsal:
     """Only the ``sides`` that have a source lose whole rows."""
 
-    def __init__(self, data: Dataset, sides: Iterable[str], seed: int) -> None:
-        rng, train = np.random.default_rng([seed, 3]), data
+    def __init__(self, data: Dataset, sides: Iterable[str], seed: int, draw: int = 0) -> None:
+        rng, train = np.random.default_rng([seed, 3 + draw]), data
         self.sides, self.parts = set(sides), dict[str, Dataset]()
         for name, unit, share in (
             ("items", ITEMS, _ITEMS),
@@ -56,9 +56,12 @@ class Rehearsal:
         server = _server(checkpoint)
         of_new = 0.1 if server.response else 0.5  # errors on new rows are far larger
         sign = -1 if server.response else 1
+        found = {name: _figures(server, part) for name, part in self.parts.items()}
+        warm = len(found.get("warm", [0]))
+        # A part of few users is mostly noise, which must not outvote the warm one.
         return [
-            (sign * (1 if name == "warm" else of_new), _figures(server, part))
-            for name, part in self.parts.items()
+            (sign * (1 if name == "warm" else of_new * min(len(each) / warm, 1) ** 0.5), each)
+            for name, each in found.items()
         ]
 
     def figures(self, side: str, checkpoint: Checkpoint) -> np.ndarray:
@@ -96,7 +99,7 @@ def _figures(server: Server, test: Dataset) -> np.ndarray:
 
 
 def _qualities(users: pd.DataFrame) -> np.ndarray:
-    return (users["ndcg@20"] + users["recall@100"] / 2).to_numpy()
+    return (users["ndcg@20"] + users["recall@20"] + users["recall@100"] / 2).to_numpy()
 
 
 def _of_some_users(test: Dataset, rng: np.random.Generator) -> Dataset:

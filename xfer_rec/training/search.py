@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.module import TransferModule
-from xfer_rec.training.rehearsal import Rehearsal, gain
+from xfer_rec.training.rehearsal import Outcome, Rehearsal, gain
 
 log = logging.getLogger(__name__)
 
@@ -27,20 +27,21 @@ _LIFTS = (0.6, 0.8, 1.0, 1.2, 1.45, 1.75, 2.1, 2.6)
 _AS_GOOD, _MOST_EXCESS = 0.98, 1.25
 
 
-class Search:
+class Stage(NamedTuple):
     """``fit`` trains a small model with given values on the rehearsal's training part."""
 
-    def __init__(
-        self,
-        fit: Callable[[Values], TransferModule],
-        rehearsal: Rehearsal,
-        start: Values,
-        fixed: Collection[str],
-    ) -> None:
-        self.fit, self.rehearsal, self.fixed = fit, rehearsal, fixed
-        self.best = fit(start)
+    fit: Callable[[Values], TransferModule]
+    rehearsal: Rehearsal
+
+
+class Search:
+    """A step is judged on all ``stages`` together, and the scale of new rows on the first."""
+
+    def __init__(self, stages: list[Stage], start: Values, fixed: Collection[str]) -> None:
+        (self.fit, self.rehearsal), *self.others = stages
+        self.fixed, self.best = fixed, self.fit(start)
         self._shape_new_rows()
-        self.outcome = rehearsal.outcome(self.best.checkpoint())
+        self.outcome = self._outcome(self.best)
         self.tried = {listed(self.values)}
 
     @property
@@ -65,13 +66,22 @@ class Search:
                 break
             self.tried.add(listed(candidate))
             trial = self.fit(candidate)
-            outcome = self.rehearsal.outcome(trial.checkpoint())
+            outcome = self._outcome(trial)
             gained, error = gain(outcome, self.outcome)
+            error *= (
+                1 + len(self.others)
+            ) ** 0.5  # the stages share their pairs, and so their luck
             log.debug("%s: gains %.4f ± %.4f", listed(candidate), gained, error)
             if gained <= error:
                 break
             self.best, self.outcome = trial, outcome
         return self.best is not before
+
+    def _outcome(self, trial: TransferModule) -> Outcome:
+        outcome = self.rehearsal.outcome(trial.checkpoint())
+        for fit, rehearsal in self.others:
+            outcome += rehearsal.outcome(fit(trial.objective.tuned).checkpoint())
+        return outcome
 
     def _steps(self, values: Values, key: str, upwards: bool) -> Iterator[Values]:
         for distance in range(1, _LONGEST_WALK + 1):

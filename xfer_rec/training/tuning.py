@@ -9,6 +9,7 @@ import numpy as np
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
+from xfer_rec.data.sides import Side
 from xfer_rec.errors import SettingError, suggest
 from xfer_rec.knowledge import KnowledgeCache
 from xfer_rec.knowledge.sources import OWN_FEEDBACK, Sources
@@ -29,11 +30,13 @@ from xfer_rec.training.data import TransferData
 from xfer_rec.training.module import TransferModule
 from xfer_rec.training.rehearsal import Rehearsal
 from xfer_rec.training.screening import surprise
-from xfer_rec.training.search import STARTING_WEIGHT, WEIGHTS, Search, Values, flat, listed
+from xfer_rec.training.search import STARTING_WEIGHT, WEIGHTS, Search, Stage, Values, flat, listed
 
 log = logging.getLogger(__name__)
 
 LEAST_PAIRS = 1000  # a validation part of fewer would choose by chance
+# The lists of one small validation part are too noisy to rank near settings, so several are drawn.
+_STEADY_PAIRS, _MOST_DRAWS = 200_000, 3
 
 _TYPES = {
     "penalty": Positive,
@@ -67,6 +70,7 @@ class Tuner:
             module = self._module(data, self.start, {})
             offered, rated = _offered(module), module.objective.served.response is not None
             self._pairs = len(data.data) if rated else len(data.data.target.positives())
+            self._draws = 1 if rated else min(max(_STEADY_PAIRS // self._pairs, 1), _MOST_DRAWS)
             for name in weights.keys() - offered.keys():
                 raise SettingError(
                     f"model.{WEIGHTS}",
@@ -113,15 +117,19 @@ class Tuner:
                     for name, each in sources.items()
                     if each.source(name).input != OWN_FEEDBACK
                 }
-                rehearsal = Rehearsal(data, sides, self.seed)
-                fit = partial(self._fitted, TransferData(rehearsal.train, self.data.device))
-                values = Search(fit, rehearsal, values, self.fixed).run(list(sources), self.rounds)
+                stages = [self._stage(sides, draw) for draw in range(self._draws)]
+                values = Search(stages, values, self.fixed).run(list(sources), self.rounds)
         if "idle_item_lift" in values:
             lift, share = values.get("new_item_lift", 1.0), _share_of_new(data)
             idle = self.fixed.get("idle_item_lift", lift**share * min(lift, 1) ** (1 - share))
             values = values | {"idle_item_lift": idle}
         log.info("Fitting with %s", listed(values) or "nothing to tune")
         return values
+
+    def _stage(self, sides: set[Side], draw: int) -> Stage:
+        rehearsal = Rehearsal(self.data.data, sides, self.seed, draw)
+        data = TransferData(rehearsal.train, self.data.device)
+        return Stage(partial(self._fitted, data), rehearsal)
 
     def _screened(self) -> tuple[Values, dict[str, Sources]]:
         """The start, less the sources that chance might equal; and those that are worth a trial."""
