@@ -15,6 +15,11 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the kernel and solver tests run")
 
 
+def pytest_configure(config):
+    if config.getoption("--device") == "cpu":
+        os.environ["TRITON_INTERPRET"] = "1"
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and not os.environ.get("XFER_REC_DATA"):
         pytest.skip("XFER_REC_DATA is not set")

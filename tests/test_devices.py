@@ -1,11 +1,18 @@
 """With ``meta`` as torch's default device, any tensor made without naming its device fails."""
 
+from functools import partial
+
 import pytest
 import torch
-from support import MODELS, planted_corpus, small, small_settings
+from support import MODELS, planted_corpus, small, small_settings, untrained
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from xfer_rec import Dataset, Recommender, TopicModel
+from xfer_rec.inputs import WordCounts
 from xfer_rec.knowledge import KnowledgeCache
+from xfer_rec.knowledge.sampler import Sampler
+from xfer_rec.knowledge.topic_settings import topic_settings
 from xfer_rec.recipe import Recipe
 from xfer_rec.solvers import Gradient
 from xfer_rec.training.data import TransferData
@@ -65,3 +72,60 @@ def test_topics_and_inference(kind):
 
     found, expected = both_ways(infer)
     assert found == expected
+
+
+class Waits(TorchDispatchMode):
+    """Lists the operations at which a GPU's host would wait for the card."""
+
+    NAMES = (
+        "_local_scalar_dense",
+        "nonzero",
+        "unique",
+        "masked_select",
+        "bincount",
+        "check_errors",
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name = operation.__name__
+        masked = name.startswith("index") and "torch.bool" in repr(
+            [getattr(a, "dtype", 0) for a in tree_leaves(args)]
+        )
+        unsized = name.startswith("repeat_interleave") and not (kwargs or {}).get("output_size")
+        if masked or unsized or any(word in name for word in self.NAMES):
+            self.found.append(name)
+        return operation(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize(
+    "name", ["ials", "ctr_swb", "mf", "bayesian_mf", "fusion", "lda sampler", "swb sampler"]
+)
+def test_only_the_first_sweep_waits_for_the_device(frames, shop, name):
+    cpu = torch.device("cpu")
+    if name.endswith("sampler"):
+        text, settings = (
+            WordCounts.from_scipy(shop.corpus.counts, cpu),
+            topic_settings(name[:3], {"topics": 4}),
+        )
+        steps = [Sampler.for_training(text, settings, 0).sweep]
+    else:
+        data = (
+            Dataset(frames["interactions"].assign(rating=lambda rows: rows.index % 5))
+            if "mf" in name
+            else shop
+        )
+        module = untrained(name, data, cpu, **({"task": "ranking"} if name == "fusion" else {}))
+        module.setup("fit")
+        steps = [partial(solver.step, module.objective, 1) for solver in module.plan]
+    found = []
+    for _ in range(2):
+        with Waits() as waits:
+            for step in steps:
+                step()
+            float(torch.ones(()))
+        found = waits.found
+    assert found == ["_local_scalar_dense.default"]

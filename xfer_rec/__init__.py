@@ -1,6 +1,8 @@
 """Transfer recommenders: recommend where feedback is scarce."""
 
+import os
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xfer_rec.errors import InputError
@@ -12,6 +14,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Dataset", "InputError", "Recommender", "TopicModel"]
+
+# Large tensors get huge pages, as NumPy's arrays do. Page faults would take a sixth of a fit.
+if Path("/sys/kernel/mm/transparent_hugepage").exists():
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # Imported on first use, so that the command line can answer --help without torch.
 _HOMES = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,20 @@ from xfer_rec.data.domains import TARGET
 from xfer_rec.data.feedback import Domain
 from xfer_rec.data.text import Corpus
 from xfer_rec.kernels import Pairs
+from xfer_rec.kernels.processes import ALONE, Processes
+from xfer_rec.kernels.shares import Division, Share, even_bounds
 
 INPUT_NAMES = (
     *("interactions", "item_text", "intervals", "context"),
     *(f"{side}_{kind}" for side in ("user", "item") for kind in ("features", "graph", "tags")),
 )
+
+
+class Statistics(NamedTuple):
+    mean: float
+    spread: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +53,31 @@ class Relation:
         """Where parts keep what they compute from this, for the next objective that is built."""
         return {}
 
+    @property
+    def whole(self) -> Self:
+        """With the pairs of all processes."""
+        if not isinstance(self.pairs, Share):
+            return self
+        if "whole" not in self.derived:
+            self.derived["whole"] = self._gathered(self.pairs)
+        return self.derived["whole"]
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        """Of the values, or zeros if there are none."""
+        pairs, values = self.pairs, self.values
+        if not pairs.count:
+            return Statistics(0.0, 0.0, 0.0, 0.0)
+        mean = float(pairs.total(values.double())) / pairs.count
+        variance = float(pairs.total(values.double().sub_(mean).square_())) / pairs.count
+        own = [float(end) for end in values.aminmax()] if len(values) else []
+        ends = [end for ends in pairs.processes.each(own) for end in ends]
+        return Statistics(mean, variance**0.5, min(ends), max(ends))
+
+    def _gathered(self, pairs: Share) -> Self:
+        values = pairs.processes.join(self.values, pairs.pair_bounds)
+        return replace(self, pairs=pairs.whole(), values=values)
+
     @classmethod
     def from_scipy(cls, matrix: sparse.csr_array, device: torch.device, **more: Any) -> Self:
         if not matrix.shape[1]:  # one column of zeros spares every part a special case
@@ -53,6 +87,8 @@ class Relation:
 
     def to_scipy(self, side: str | None = None) -> sparse.csr_array:
         """With ``side`` as its rows."""
+        if isinstance(self.pairs, Share):
+            return self._gathered(self.pairs).to_scipy(side)
         arrays = (
             part.numpy(force=True).copy()
             for part in (self.values, self.pairs.columns, self.pairs.offsets)
@@ -93,7 +129,8 @@ class Feedback(Relation):
     def ratings(self) -> Ratings | None:
         if self.domain is None or "rating" not in (rows := self.domain.feedback):
             return None
-        pairs = pairs_of(rows, self.pairs.shape, self.pairs.device)
+        division = self.pairs.division if isinstance(self.pairs, Share) else None
+        pairs, rows = _share_of(rows, self.pairs.shape, self.pairs.device, division)
         return Ratings(pairs, _tensor(rows["rating"], pairs.device), self.sides, self.aligned)
 
 
@@ -116,23 +153,23 @@ def input_name(domain: str) -> str:
     return "interactions" if domain == TARGET else f"domains.{domain}"
 
 
-def inputs_of(data: Dataset, device: torch.device) -> dict[str, Relation]:
-    """All that the data has, under the names in ``docs/extending.md``."""
+def inputs_of(
+    data: Dataset, device: torch.device, processes: Processes = ALONE
+) -> dict[str, Relation]:
+    """All that the data has, under the names in ``docs/extending.md``.
+
+    Of feedback and text, a process gets its share.
+    """
     kinds = {input_name(name): domain for name, domain in data.domains.items()}
     kinds |= {f"feedback.{name}": domain for name, domain in data.feedback.items()}
     both, inputs = ("users", "items"), dict[str, Relation]()
+    division = _division(list(kinds.values()), data.shape, processes)
     for name, domain in kinds.items():
-        positives = domain.positives()
-        pairs, counts = pairs_of(positives, data.shape, device), _tensor(positives["count"], device)
+        pairs, rows = _share_of(domain.positives(), data.shape, device, division)
+        counts = _tensor(rows["count"], device)
         inputs[name] = Feedback(pairs, counts, both, domain.shared, domain=domain)
     if data.corpus is not None:
-        inputs["item_text"] = WordCounts.from_scipy(
-            data.corpus.counts,
-            device,
-            sides=("items", None),
-            aligned=("items",),
-            corpus=data.corpus,
-        )
+        inputs["item_text"] = _text(data.corpus, device, processes)
     for name, matrix in data.matrices.items():
         fields = None if matrix.fields is None else torch.tensor(matrix.fields, device=device)
         sides = matrix.side, matrix.side if fields is None else None
@@ -170,6 +207,43 @@ def pairs_of(feedback: pd.DataFrame, shape: tuple[int, int], device: torch.devic
         torch.tensor(feedback[side].to_numpy(np.int64), device=device) for side in ("user", "item")
     )
     return Pairs.from_sorted(users, items, shape)
+
+
+def _division(kinds: list[Domain], shape: tuple[int, int], processes: Processes) -> Division | None:
+    """One for all feedback, so that a process has every pair of the rows that it solves."""
+    if processes.count == 1:
+        return None
+    lengths = (
+        np.sum([np.bincount(kind.feedback[side], minlength=size) for kind in kinds], 0)
+        for side, size in zip(("user", "item"), shape, strict=True)
+    )
+    return Division(processes, *(even_bounds(each, processes.count) for each in lengths))
+
+
+def _share_of(
+    feedback: pd.DataFrame, shape: tuple[int, int], device: torch.device, division: Division | None
+) -> tuple[Pairs, pd.DataFrame]:
+    if division is None:
+        return pairs_of(feedback, shape, device), feedback
+    start, stop = division.rows[division.processes.rank : division.processes.rank + 2]
+    rows = feedback.iloc[slice(*feedback["user"].searchsorted([start, stop]))]
+    own = pairs_of(rows, shape, device)
+    return Share(own.offsets[start : stop + 1], own.columns, own.width, division), rows
+
+
+def _text(corpus: Corpus, device: torch.device, processes: Processes) -> WordCounts:
+    counts, more = (
+        corpus.counts,
+        {"sides": ("items", None), "aligned": ("items",), "corpus": corpus},
+    )
+    if processes.count == 1:
+        return WordCounts.from_scipy(counts, device, **more)
+    lengths = np.diff(counts.indptr), np.bincount(counts.indices, minlength=max(counts.shape[1], 1))
+    division = Division(processes, *(even_bounds(each, processes.count) for each in lengths))
+    start, stop = division.rows[processes.rank : processes.rank + 2]
+    text = WordCounts.from_scipy(counts[start:stop], device, **more)
+    own = text.pairs
+    return replace(text, pairs=Share(own.offsets, own.columns, own.width, division))
 
 
 def _contexts(context: pd.DataFrame, device: torch.device) -> Contexts:

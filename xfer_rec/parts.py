@@ -10,16 +10,22 @@ Maker = TypeVar("Maker", bound=Callable[..., Any])
 Part = TypeVar("Part")
 
 _REGISTRY: dict[str, Callable[..., Any]] = {}
+_TAKE_SHARES: set[Callable[..., Any]] = set()
 
 
-def register(name: str) -> Callable[[Maker], Maker]:
-    """Let recipes say ``part: name``. It decorates a class, or a function that returns a part."""
+def register(name: str, shares: bool = False) -> Callable[[Maker], Maker]:
+    """Let recipes say ``part: name``. It decorates a class, or a function that returns a part.
+
+    In a fit of several processes it gets whole inputs, or with ``shares`` this process's pairs.
+    """
 
     def enter(part: Maker) -> Maker:
         # A user's own part may be defined again, as when a notebook cell is run twice.
         if name in _REGISTRY and _REGISTRY[name].__module__.startswith("xfer_rec."):
             raise ValueError(f"{name!r} is a built-in part; choose another name.")
         _REGISTRY[name] = part
+        if shares:
+            _TAKE_SHARES.add(part)
         return part
 
     return enter
@@ -70,7 +76,8 @@ def construct(
         if isinstance(value, str) and not _takes_text(annotation, value):
             if value not in names and _takes_objects(annotation):
                 raise SettingError(key, f"nothing is named {value!r}. {suggest(value, names)}")
-            return names.get(value, value)
+            found = names.get(value, value)
+            return found if part in _TAKE_SHARES else getattr(found, "whole", found)
         return value
 
     annotations = {key: parameter.annotation for key, parameter in parameters(part).items()}

@@ -99,7 +99,7 @@ class Recommender:
         resume_from = path if resume and path and path.exists() else None
         fit = self._prepare(data, validation, resume_from, path, self.cache or scratch, start_from)
         self._adopt(fit.run(), fit.device)
-        if scratch:
+        if scratch and fit.processes.is_first:
             shutil.rmtree(scratch, ignore_errors=True)
         return self
 

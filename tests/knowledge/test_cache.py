@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from support import CPU, scores_of, small
 
@@ -54,3 +56,10 @@ def test_a_fit_stopped_among_the_topic_sweeps_goes_on_from_there(
     assert len(sweeps) == 10
     assert [path.name for path in tmp_path.iterdir()] == ["model.ckpt"]
     assert scores_of(model).equals(scores_of(small(name).fit(shop)))
+
+
+def test_runs_that_share_a_cache_fit_their_topics_once(shop, tmp_path, sweeps):
+    models = [small("ctr_lda", cache=tmp_path, epochs=epochs) for epochs in (1, 2)]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda model: model.fit(shop), models))
+    assert len(sweeps) == 10

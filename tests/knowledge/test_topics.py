@@ -13,8 +13,8 @@ from torch.testing import assert_close
 
 from xfer_rec import InputError, TopicModel
 from xfer_rec.inputs import WordCounts
+from xfer_rec.kernels.topics import Fold, Routes
 from xfer_rec.knowledge.sampler import Sampler
-from xfer_rec.knowledge.switch import Repeats
 from xfer_rec.knowledge.topic_settings import topic_settings
 
 KINDS = ["lda", "swb"]
@@ -57,15 +57,18 @@ def test_an_lda_sweep_equals_the_dense_update(device):
     counts = np.random.default_rng(0).poisson(0.7, (9, 14))
     settings = topic_settings("lda", {"topics": 3, "alpha": 0.1})
     sampler = Sampler.for_training(word_counts(counts, device), settings, seed=0)
-    documents, words = ([n.clone() for n in sampler.state[side]] for side in ("documents", "words"))
+    documents, words = _counts(sampler)
     for index, fold in enumerate(sampler.folds):
         a, b = sum(documents) - documents[index] + 0.1, sum(words) - words[index] + 0.01
         shares = a[:, None] * (b / b.sum(0))
         expected = dense(fold.pairs, fold.counts)[..., None] * shares / shares.sum(2, keepdim=True)
         documents[index], words[index] = expected.sum(1), expected.sum(0)
     sampler.sweep()
-    assert_close(sampler.state["documents"], documents, atol=1e-4, rtol=1e-3)
-    assert_close(sampler.state["words"], words, atol=1e-4, rtol=1e-3)
+    assert_close(_counts(sampler), [documents, words], atol=1e-4, rtol=1e-3)
+
+
+def _counts(sampler):
+    return [[n[:, :3].clone() for n in side] for side in (sampler.documents, sampler.words)]
 
 
 @pytest.mark.parametrize("copies", [1, 2, 3, 6])
@@ -79,10 +82,13 @@ def test_special_copies_equal_a_sum_over_every_routing(device, copies):
         ]
         weight = (chance * common) ** (copies - m) * math.prod(steps)
         total, weighted = total + weight, weighted + m * weight
-    settings = topic_settings("swb", {"topics": 2, "special_prior": prior, "switch_prior": switch})
-    repeats = Repeats(word_counts([[copies, 0, 0, 0]], device), settings)
-    values = torch.tensor([[chance], [1.0], [common], [special]], device=device)
-    assert float(repeats.expected_special(*values)) == pytest.approx(weighted / total, rel=1e-4)
+    text = word_counts([[copies, 0, 0, 0]], device)
+    of_document = torch.tensor(
+        [[0, common, special + switch, special + words * prior]], device=device
+    )
+    routes, mass = Routes(of_document, None, prior), torch.tensor([chance], device=device)
+    found = Fold(text.pairs, text.counts).expected_special(mass, routes)
+    assert float(found) == pytest.approx(weighted / total, rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -55,7 +55,7 @@ def test_every_setting_changes_the_result(two_domains, unchanged, name, key):
         ({"plan": [{"solve": "W", "by": "cg"}]}, "nothing is named 'W'"),
         ({"serve": "text"}, "should name a loss"),
         ({"trainer": {"max_epochs": 3}}, r"trainer\.max_epochs: no such setting"),
-        ({"trainer": {"devices": 2}}, "one device"),
+        ({"trainer": {"devices": 5000}}, "at most 4,096 processes"),
     ],
 )
 def test_a_bad_setting_is_refused_before_training(shop, settings, message):

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import hydra
@@ -22,8 +21,13 @@ from xfer_rec.settings import CONF, checked, choices, read_defaults, read_yaml
 _SWEEP_FLAGS = {"-m", "--multirun"}
 
 
-def run(verb: str, arguments: list[str], job: Callable[[DictConfig], None]) -> None:
-    """Call ``job`` with the composed settings: once, or for each job of a sweep."""
+def run(
+    verb: str, arguments: list[str], job: Callable[[DictConfig], None], scratch: str | None = None
+) -> None:
+    """Call ``job`` with the composed settings: once, or for each job of a sweep.
+
+    A sweep needs a ``scratch`` folder for Hydra's own files.
+    """
     sweep = is_sweep(arguments)
     if sweep and verb != "train":
         raise InputError("Only train runs sweeps.")
@@ -35,25 +39,26 @@ def run(verb: str, arguments: list[str], job: Callable[[DictConfig], None]) -> N
             raise _unknown_setting(verb, key, overrides)
 
     mistakes: list[Exception] = []
+    typed = sys.argv
 
     def logged_job(config: DictConfig) -> None:
         try:
             quiet = checked("quiet", config.quiet, bool)
             logging.getLogger("xfer_rec").setLevel(logging.WARNING if quiet else logging.INFO)
-            job(config)
+            with _command_line(typed):  # Lightning starts further processes with it
+                job(config)
         except (InputError, OSError, MemoryError, OmegaConfBaseException) as error:
             mistakes.append(error)  # raised below, or Hydra would print lines of its own
 
     application = hydra.main("pkg://xfer_rec.conf", verb, version_base="1.3")(logged_job)
-    with TemporaryDirectory() as scratch:
-        sweep_folder = quoted(f"hydra.sweep.dir={scratch}", sweep=False)
-        try:
-            with _command_line([f"xfer-rec {verb}", sweep_folder, *overrides, *flags]):
-                application()
-            if mistakes:
-                raise mistakes[0]
-        except (HydraException, OmegaConfBaseException) as error:
-            raise _explained(error, verb, overrides) from None
+    folders = [quoted(f"hydra.sweep.dir={scratch}", sweep=False)] if scratch else []
+    try:
+        with _command_line([f"xfer-rec {verb}", *folders, *overrides, *flags]):
+            application()
+        if mistakes:
+            raise mistakes[0]
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explained(error, verb, overrides) from None
 
 
 def is_sweep(arguments: list[str]) -> bool:
@@ -77,7 +82,7 @@ def _command_line(arguments: list[str]) -> Iterator[None]:
         sys.argv = before
 
 
-def _explained(error: Exception, verb: str, overrides: list[str]) -> InputError:
+def explained(error: Exception, verb: str, overrides: list[str]) -> InputError:
     message = str(error).strip()
     if isinstance(error, MissingMandatoryValue):
         return SettingError(

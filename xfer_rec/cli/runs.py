@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from filelock import FileLock
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf.errors import OmegaConfBaseException
 
+from xfer_rec.cli.application import explained
 from xfer_rec.cli.display import show_sweep
 from xfer_rec.errors import InputError
 from xfer_rec.storage import write_text
@@ -55,34 +58,52 @@ class RunFolder:
 
 
 class Sweep:
-    """A row for each job that has run. One job's bad setting does not stop the others."""
+    """A row for each job that has run. One job's bad setting does not stop the others.
+
+    Jobs may run in other processes, so each leaves its row in ``scratch``.
+    """
 
     folder: RunFolder
 
-    def __init__(self) -> None:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
         self.rows: list[dict[str, Any]] = []
         self.settings: list[dict[str, Any]] = []
 
     @contextmanager
-    def job(
-        self, output: Path, number: int, overrides: list[str]
-    ) -> Iterator[tuple[RunFolder, dict[str, Any]]]:
-        """The job's own folder, and its row to add metrics to."""
-        if self.rows and output != self.folder.path:
-            raise InputError("All jobs of a sweep need the same output; each gets a folder in it.")
-        self.folder = RunFolder(output)
+    def job(self, number: int, overrides: list[str]) -> Iterator[dict[str, Any]]:
+        """The job's record, which is to be given its ``row`` of metrics."""
         parsed = OverridesParser.create().parse_overrides(overrides)
         given = {found.key_or_group: found.value() for found in parsed if not found.is_delete()}
         for key in ("output", "overwrite", "resume", "quiet"):
             given.pop(key, None)
-        row: dict[str, Any] = {}
         log.info("\nJob %d: %s", number, " ".join(f"{key}={value}" for key, value in given.items()))
+        record: dict[str, Any] = {"settings": {"job": number, **given}}
         try:
-            yield RunFolder(output / str(number)), row
-        except (InputError, OSError) as error:
-            row["error"] = str(error)
-        self.settings.append({"job": number, **given})
-        self.rows.append(row)
+            yield record
+        except (InputError, OSError, MemoryError) as error:
+            record["row"] = {"error": str(error) or "out of memory"}
+        except OmegaConfBaseException as error:
+            record["row"] = {"error": str(explained(error, "train", overrides))}
+        write_text(self.scratch / f"{number}.json", json.dumps(record))
+
+    def place(self, output: Path) -> RunFolder:
+        """The sweep's folder, in which each job gets one of its own."""
+        first = self.scratch / "output"
+        with FileLock(self.scratch / "output.lock"):
+            if not first.exists():
+                write_text(first, str(output))
+        if Path(first.read_text("utf-8")) != output:
+            raise InputError("All jobs of a sweep need the same output; each gets a folder in it.")
+        return RunFolder(output)
+
+    def collect(self) -> None:
+        for file in sorted(self.scratch.glob("*.json"), key=lambda file: int(file.stem)):
+            record = json.loads(file.read_bytes())
+            self.settings.append(record["settings"])
+            self.rows.append(record["row"])
+        if (output := self.scratch / "output").exists():
+            self.folder = RunFolder(Path(output.read_text("utf-8")))
 
     def write_results(self) -> None:
         if all("error" in row for row in self.rows):
@@ -94,13 +115,14 @@ class Sweep:
         writer.writerows(rows)
         write_text(self.folder.results, text.getvalue())
 
-    def finish(self) -> None:
+    def finish(self, first: bool) -> None:
+        """Of a fit's processes, the ``first`` alone reports and tidies."""
         errors = [row["error"] for row in self.rows if "error" in row]
-        if len(errors) < len(self.rows):
+        if first and len(errors) < len(self.rows):
             show_sweep(self.settings, self.rows)
             log.info("Saved the sweep in %s", self.folder.path)
         if errors:
             reasons = "\n".join(dict.fromkeys(errors))
             raise InputError(f"{len(errors)} of {len(self.rows)} jobs failed.\n{reasons}")
-        if self.rows:
+        if first and self.rows:
             shutil.rmtree(self.folder.cache, ignore_errors=True)

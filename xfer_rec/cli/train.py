@@ -5,9 +5,11 @@ import logging
 import os
 import runpy
 import shutil
+import sys
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from hydra.core.hydra_config import HydraConfig
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def main(arguments: list[str]) -> None:
-    default_output, sweep = _fresh_output(), Sweep()
+    default_output = _fresh_output()
 
     def output_of(config: DictConfig) -> Path:
         return Path(checked("output", config.output or str(default_output), str)).expanduser()
@@ -36,32 +38,38 @@ def main(arguments: list[str]) -> None:
     def single_job(config: DictConfig) -> None:
         folder = RunFolder(output_of(config))
         metrics = train(config, folder, folder.cache)
-        shutil.rmtree(folder.cache, ignore_errors=True)
-        show_metrics(metrics, config.model.name)
-        log.info("Saved the run in %s", folder.path)
+        if _is_first():
+            shutil.rmtree(folder.cache, ignore_errors=True)
+            show_metrics(metrics, config.model.name)
+            log.info("Saved the run in %s", folder.path)
 
     def sweep_job(config: DictConfig) -> None:
         hydra = HydraConfig.get()
-        with sweep.job(output_of(config), hydra.job.num, list(hydra.overrides.task)) as (
-            folder,
-            row,
-        ):
+        with sweep.job(hydra.job.num, list(hydra.overrides.task)) as job:
+            folder = sweep.place(output_of(config))
             if not (config.overwrite or config.resume):
-                sweep.folder.refuse_taken()
-            row |= train(config, folder, sweep.folder.cache)
+                folder.refuse_taken()
+            job["row"] = train(config, RunFolder(folder.path / str(hydra.job.num)), folder.cache)
 
-    try:
-        application.run(
-            "train", arguments, sweep_job if application.is_sweep(arguments) else single_job
+    # A launcher's jobs may run on other machines, which share the working folder.
+    elsewhere = any("hydra/launcher" in argument for argument in arguments)
+    with TemporaryDirectory(prefix=".xfer-rec-", dir=Path.cwd() if elsewhere else None) as scratch:
+        sweep, job = (
+            Sweep(Path(scratch)),
+            sweep_job if application.is_sweep(arguments) else single_job,
         )
-    finally:
-        load_data.cache_clear()
-        sweep.write_results()
-    sweep.finish()
+        try:
+            application.run("train", arguments, job, scratch)
+        finally:
+            load_data.cache_clear()
+            sweep.collect()
+            if _is_first():
+                sweep.write_results()
+    sweep.finish(_is_first())
 
 
 def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, float]:
-    """Every refusal comes before the first write."""
+    """Every refusal comes before the first write. Of several processes, the first alone writes."""
     written: Any = OmegaConf.to_container(config.model)
     recipe, settings = Recipe.load(written), application.plain(config)
     seed, ks = checked("seed", config.seed, Seed), cutoffs(settings["k"])
@@ -69,13 +77,19 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
     refit = checked("refit", config.refit, bool | None)
     if resume and config.output is None:
         raise SettingError("resume", "it needs output, the folder of the run to continue.")
+
+    from xfer_rec import Recommender
+    from xfer_rec.training.launching import launched
+
+    processes, _ = launched(settings["trainer"])
+    if not processes.is_first:
+        logging.getLogger("xfer_rec").setLevel(logging.ERROR)
+        os.environ["TQDM_DISABLE"] = "1"
     parts = load_split(settings)
     data = parts.refit
     if refit is None:
         refit = config.data.name == "files"
     refit = refit and len(parts.train) < len(data)
-
-    from xfer_rec import Recommender
 
     if config.parts is not None:
         runpy.run_path(checked("parts", config.parts, str))
@@ -88,8 +102,8 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
     if start_from:
         _check_start(start_from, folder, parts)
     if not resume:
-        folder.clear() if overwrite else folder.refuse_taken()
-    folder.create()
+        processes.by_first(folder.clear if overwrite else folder.refuse_taken)
+    processes.by_first(folder.create)
 
     model.fit(
         parts.train,
@@ -98,18 +112,25 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
         resume=resume,
         start_from=start_from,
     )
-    metrics = _scores(model, parts, ks)
+    metrics = processes.by_first(partial(_scores, model, parts, ks))
     if refit:
         log.info("Fitting again on all the data")
-        model.save(folder.scored)
+        processes.by_first(partial(model.save, folder.scored))
         if settings["trainer"]["patience"]:  # there is nothing left to stop on
-            stopped = Recipe(recipe.config | {"epochs": len(model.history)})
-            model = Recommender(
-                stopped, seed=seed, trainer=settings["trainer"] | {"patience": None}, cache=cache
-            )
+            recipe = Recipe(recipe.config | {"epochs": len(model.history)})
+        # A new model, so that the scored one's memory is free for this fit.
+        model = Recommender(
+            recipe, seed=seed, trainer=settings["trainer"] | {"patience": None}, cache=cache
+        )
         model.fit(data, checkpoint=folder.checkpoint, resume=in_refit, start_from=start_from)
-    folder.finish(settings, metrics)
+    processes.by_first(partial(folder.finish, settings, metrics))
     return metrics
+
+
+def _is_first() -> bool:
+    """Whether this is a lone process, or the first of a fit's."""
+    distributed = sys.modules.get("torch.distributed")
+    return not (distributed and distributed.is_initialized() and distributed.get_rank())
 
 
 def load_split(settings: dict[str, Any]) -> "Split":

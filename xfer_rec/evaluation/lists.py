@@ -27,7 +27,7 @@ class ListMetric(Metric):
     lists: Tensor
 
     def __init__(self, k: int, catalogue: Catalogue) -> None:
-        super().__init__()
+        super().__init__(sync_on_compute=False)
         self.k, self.catalogue = k, catalogue
         self.add_state("total", torch.zeros((), dtype=torch.float64, device="cpu"), "sum")
         self.add_state("lists", torch.zeros((), dtype=torch.int64, device="cpu"), "sum")

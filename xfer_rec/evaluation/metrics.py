@@ -25,7 +25,7 @@ class RankingMetric(Metric):
     users: Tensor
 
     def __init__(self, k: int) -> None:
-        super().__init__()
+        super().__init__(sync_on_compute=False)  # each process of a fit scores alone
         self.k = k
         self.add_state("total", torch.zeros((), dtype=torch.float64, device="cpu"), "sum")
         self.add_state("users", torch.zeros((), dtype=torch.int64, device="cpu"), "sum")
@@ -114,7 +114,7 @@ class Coverage(Metric):
     shown: Tensor
 
     def __init__(self, k: int, items: int, candidates: int) -> None:
-        super().__init__()
+        super().__init__(sync_on_compute=False)  # each process of a fit scores alone
         self.k, self.candidates = k, candidates
         self.add_state("shown", torch.zeros(items + 1, dtype=torch.uint8, device="cpu"), "max")
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import refuse_disjoint
-from xfer_rec.data.feedback import among, pair_keys
+from xfer_rec.data.feedback import pair_keys
 from xfer_rec.data.ids import IdColumn
 from xfer_rec.errors import InputError
 from xfer_rec.evaluation.lists import LIST_METRICS, Catalogue, ListMetric
@@ -114,15 +114,16 @@ class RankingTest:
 
     def _batches(self) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
         """Positions among the test users, their lists, the hits and their numbers of test items."""
-        relevant = torch.from_numpy(self.relevant)
+        relevant, wanted = torch.from_numpy(self.relevant), torch.from_numpy(self.keys)
         known, unknown = np.flatnonzero(self.users >= 0), np.flatnonzero(self.users < 0)
         ranked = self.server.rank(
             self.users[known], self.candidates, self.ks[-1], self.hidden, self.diversity
         )
         for batch, lists, _ in ranked:
             positions, lists = known[batch], lists.cpu()
-            hits = among(pair_keys(self.users[positions, None], lists.numpy()), self.keys)
-            yield positions, lists, torch.from_numpy(hits), relevant[positions]
+            keys = torch.from_numpy(pair_keys(self.users[positions, None], lists.numpy()))
+            hits = wanted[torch.searchsorted(wanted[:-1], keys)] == keys
+            yield positions, lists, hits, relevant[positions]
         if len(unknown):
             empty = relevant.new_full((len(unknown), 1), -1)
             yield unknown, empty, empty >= 0, relevant[unknown]

@@ -13,6 +13,7 @@ GPU_BATCH_NUMBERS = 2**27
 
 # Multiply-adds below which a convolution's set-up costs more than it saves.
 _SMALL_PRODUCT = 2**24
+_COLUMNS = 32
 
 
 def batch_numbers(device: torch.device) -> int:
@@ -23,6 +24,13 @@ def row_batches(rows: int, width: int, device: torch.device) -> Iterator[slice]:
     """Cut ``rows`` rows of ``width`` numbers into even slices that fit the device's budget."""
     count = -(-rows // max(batch_numbers(device) // max(width, 1), 1))
     return (slice(rows * n // count, rows * (n + 1) // count) for n in range(count))
+
+
+def column_batches(rows: int, width: int, device: torch.device) -> Iterator[slice]:
+    """The same for columns, in runs that are long enough for a sparse product to be quick."""
+    step = _COLUMNS * max(batch_numbers(device) // (rows * _COLUMNS), 1)
+    count = max(width // step, 1)
+    return (slice(step * n, step * (n + 1) if n + 1 < count else width) for n in range(count))
 
 
 def inner_products(left: Tensor, right: Tensor) -> Tensor:
@@ -36,8 +44,12 @@ def inner_products(left: Tensor, right: Tensor) -> Tensor:
     return _as_rows(F.conv2d(_as_image(left), right.contiguous()[:, :, None, None]))
 
 
-def gram(rows: Tensor) -> Tensor:
-    """``rows.T @ rows``."""
+def gram(rows: Tensor, chosen: Tensor | None = None) -> Tensor:
+    """``rows.T @ rows``, or that of the chosen ones."""
+    if chosen is not None:
+        batches = row_batches(len(chosen), rows.shape[1], rows.device)
+        squares = (gram(rows.index_select(0, chosen[batch])) for batch in batches)
+        return sum(squares, rows.new_zeros(rows.shape[1], rows.shape[1]))
     if not _suits_onednn(rows, rows.shape[1]):
         return rows.T @ rows
     image, width = _as_image(rows), rows.shape[1]

@@ -40,8 +40,13 @@ def normal(like: Tensor, *seeds: int | str) -> Tensor:
     return draws.mul_(2).sub_(1).erfinv_().mul_(2**0.5)
 
 
-def signs(like: Tensor, *seeds: int | str) -> Tensor:
-    """-1 or 1 for each place of a vector: 32 to a hash, and near normal once a few are summed."""
-    words = scramble(torch.arange(-(-len(like) // 32), device=like.device), *seeds)
-    bits = words[:, None] >> torch.arange(32, dtype=torch.int32, device=like.device)
-    return bits.bitwise_and_(1).flatten()[: len(like)].to(like.dtype).mul_(2).sub_(1)
+def signs(like: Tensor, *seeds: int | str, start: int = 0) -> Tensor:
+    """-1 or 1 for each place of a vector: 32 to a hash, and near normal once a few are summed.
+
+    ``start`` is the place of the first, in a longer vector.
+    """
+    places = torch.arange(start // 32, -(-(start + len(like)) // 32), device=like.device)
+    octets = scramble(places, *seeds).view(torch.uint8).int()
+    bits = torch.arange(256, device=like.device)[:, None] >> torch.arange(8, device=like.device)
+    found = (bits % 2 * 2 - 1).to(like.dtype).index_select(0, octets)
+    return found.flatten()[start % 32 :][: len(like)]

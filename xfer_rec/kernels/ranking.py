@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from xfer_rec.kernels.backends import LANES, compiled
 from xfer_rec.kernels.dense import batch_numbers, inner_products, row_batches
 from xfer_rec.kernels.noise import mix, scramble
 from xfer_rec.kernels.sparse import Pairs
@@ -15,6 +16,7 @@ from xfer_rec.kernels.sparse import Pairs
 _USERS_PER_PASS = 128
 _MAX_SCORES = 2**26
 _GROUP = 4
+_ROOM, _MOST_COMPILED = 2, 500  # the compiled selection keeps twice k, and takes k² steps
 
 
 def top_k(
@@ -34,34 +36,53 @@ def top_k(
     device, count = item_vectors.device, len(items)
     k = min(k, count)
     candidates = item_vectors if count == len(item_vectors) else item_vectors[items]
-    place = torch.full((len(item_vectors),), count, device=device)
+    place = torch.full((len(item_vectors),), -1, device=device)
     place[items] = torch.arange(count, device=device)
 
-    # Row `count` takes the hidden items that are no candidates. It and the padding stay at -inf.
-    levels = int(math.log(max(count / (2 * k + 2), 1), _GROUP))
-    padded = (count // _GROUP**levels + 1) * _GROUP**levels
-    padded_items = torch.cat([items, items.new_full((padded - count,), -1)])
-    size = max(batch_numbers(device) // padded, min(_USERS_PER_PASS, _MAX_SCORES // padded), 1)
-    buffer = item_vectors.new_empty(padded * min(size, len(users)))
+    budget, width = 2 * batch_numbers(device), max(count, 1)
+    size = max(budget // width, min(_USERS_PER_PASS, _MAX_SCORES // width), 1)
+    size -= size % (2 * LANES) if size > 2 * LANES else 0
+    tiles = list(row_batches(count, min(size, len(users)) // 2, device))
+    buffer = item_vectors.new_empty(count * min(size, len(users)) * (len(tiles) > 1))
+    work = len(users) * count
 
     for start in range(0, len(users), size):
         batch = slice(start, start + size)
         rows = users[batch]
-        queries, scores = user_vectors[rows], buffer[: padded * len(rows)].view(padded, -1)
-        for tile in row_batches(count, len(rows), device):
-            scores[tile] = inner_products(candidates[tile], queries)
-        scores[count:] = -math.inf
+        queries = user_vectors[rows]
+        if len(tiles) == 1:
+            scores = inner_products(candidates, queries)
+        else:
+            scores = buffer[: count * len(rows)].view(count, -1)
+            for tile in tiles:
+                scores[tile] = inner_products(candidates[tile], queries)
         if hidden is not None:
             pairs, _ = hidden.take_rows(rows)
-            scores[place[pairs.columns], pairs.row_of_pair] = -math.inf
+            # An item that is no candidate lowers the first score to what it is already.
+            at = place[pairs.columns]
+            lowest = torch.where(at < 0, math.inf, -math.inf).to(scores.dtype)
+            at = at.clamp_min_(0).mul_(len(rows)).add_(pairs.row_of_pair)
+            scores.view(-1).scatter_reduce_(0, at, lowest, "amin")
 
-        values, best = _largest(scores, k + 1, levels)
+        values, best = largest(scores, k + 1, work)
         ties = (values[:, 1:] == values[:, :-1]) & (values[:, 1:] > -math.inf)
         if len(tied := ties.any(1).nonzero()[:, 0]):
-            keys = _distinct_keys(scores.index_select(1, tied), rows[tied], padded_items)
-            best[tied] = _largest(keys, k + 1, levels)[1]
+            keys = _distinct_keys(scores.index_select(1, tied), rows[tied], items)
+            best[tied] = _largest(keys, k + 1)[1]
         values = values[:, :k]
-        yield batch, padded_items[best[:, :k]].masked_fill_(values == -math.inf, -1), values
+        yield batch, items[best[:, :k]].masked_fill_(values == -math.inf, -1), values
+
+
+def largest(scores: Tensor, k: int, work: int) -> tuple[Tensor, Tensor]:
+    """Each column's k largest values and their rows. ``work`` counts the scores of all batches."""
+    room = _ROOM * k + 2 * LANES
+    sparing = k <= _MOST_COMPILED and len(scores) >= 2 * room
+    if not (kernel := compiled("largest", scores, sparing * work)):
+        return _largest(scores, k)
+    values, rows, crowded = kernel(scores, k, room)
+    if len(crowded):
+        values[crowded], rows[crowded] = _largest(scores.index_select(1, crowded), k)
+    return values, rows
 
 
 def top_k_of_one(
@@ -86,18 +107,21 @@ def top_k_of_one(
     return (best[:k], values[:k]) if (values[1:] < values[:-1]).all() else None
 
 
-def _largest(scores: Tensor, k: int, levels: int, ordered: bool = True) -> tuple[Tensor, Tensor]:
+def _largest(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tensor]:
     """Each column's k largest values and their rows.
 
-    They lie in the k groups with the largest maxima, and a maximum is far cheaper than a selection.
-    Those groups are found in the same way, ``levels`` deep.
+    They lie in the k groups with the largest maxima, or in the rows left over, and a maximum is far
+    cheaper than a selection. Those groups are found in the same way.
     """
-    if not levels:
-        return scores.T.topk(k, sorted=ordered)
     stride = len(scores) // _GROUP
-    _, leaders = _largest(scores.view(_GROUP, stride, -1).amax(0), k, levels - 1, ordered=False)
+    if stride < 2 * k:
+        return scores.T.topk(min(k, len(scores)), sorted=ordered)
+    maxima = scores[: _GROUP * stride].view(_GROUP, stride, -1).amax(0)
+    _, leaders = _largest(maxima, k, ordered=False)
     shifts = stride * torch.arange(_GROUP, device=scores.device)
+    rest = torch.arange(_GROUP * stride, len(scores), device=scores.device)
     members = (leaders[:, None] + shifts[:, None]).flatten(1)
+    members = torch.cat([members, rest.expand(len(members), -1)], 1)
     values, picks = scores.T.gather(1, members).topk(k, sorted=ordered)
     return values, members.gather(1, picks)
 

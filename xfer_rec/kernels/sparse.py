@@ -1,6 +1,7 @@
 """A sparse pattern of (row, column) pairs, and the three products over it."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xfer_rec.kernels.backends import compiled
 from xfer_rec.kernels.dense import row_batches
+from xfer_rec.kernels.processes import ALONE, Processes
 
 with warnings.catch_warnings(action="ignore"):  # torch gives its notices on CSR tensors once
     torch.sparse_csr_tensor([0, 1], [0], [1.0], device="cpu")
@@ -20,6 +23,7 @@ class Pairs:
     """(row, column) pairs, sorted by row. Most patterns are also sorted by column, and distinct.
 
     A value per pair is a plain vector in this order, so one pattern serves many values.
+    ``shares.Share`` is the same for a pattern whose rows are divided among processes.
     """
 
     offsets: Tensor
@@ -28,7 +32,7 @@ class Pairs:
 
     @classmethod
     def from_sorted(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> Self:
-        boundaries = torch.arange(shape[0] + 1, device=rows.device)
+        boundaries = torch.arange(shape[0] + 1, dtype=rows.dtype, device=rows.device)
         return cls(
             torch.searchsorted(rows.contiguous(), boundaries), columns.contiguous(), shape[1]
         )
@@ -60,6 +64,10 @@ class Pairs:
         return self.offsets.diff()
 
     @cached_property
+    def column_lengths(self) -> Tensor:
+        return self.processes.sum(torch.bincount(self.columns, minlength=self.width))
+
+    @cached_property
     def filled_rows(self) -> Tensor:
         return self.row_lengths.nonzero()[:, 0]
 
@@ -70,8 +78,54 @@ class Pairs:
     @cached_property
     def transposed(self) -> tuple["Pairs", Tensor]:
         """The pattern with rows and columns swapped, and its pairs' positions in this one."""
-        columns, order = self.columns.sort(stable=True)
-        return Pairs.from_sorted(columns, self.row_of_pair[order], self.shape[::-1]), order
+        columns, order = self.columns.int().sort(stable=True)
+        return Pairs.from_sorted(
+            columns, self.row_of_pair.index_select(0, order), self.shape[::-1]
+        ), order
+
+    @property
+    def flipped(self) -> "Pairs":
+        return self.transposed[0]
+
+    def by_column(self, values: Tensor) -> Tensor:
+        """Values in the order of ``flipped``."""
+        return values.index_select(0, self.transposed[1])
+
+    @property
+    def processes(self) -> Processes:
+        return ALONE
+
+    @property
+    def bounds(self) -> Sequence[int]:
+        """The row at which each process's share begins, and the end."""
+        return 0, self.shape[0]
+
+    @property
+    def pair_bounds(self) -> Sequence[int]:
+        return 0, len(self)
+
+    @property
+    def span(self) -> slice:
+        """The rows whose pairs this process holds."""
+        return slice(*self.bounds[self.processes.rank : self.processes.rank + 2])
+
+    @property
+    def pair_span(self) -> slice:
+        return slice(*self.pair_bounds[self.processes.rank : self.processes.rank + 2])
+
+    @property
+    def local(self) -> "Pairs":
+        """The pattern of those rows alone."""
+        return self
+
+    @property
+    def count(self) -> int:
+        """The pairs of all processes."""
+        return self.pair_bounds[-1]
+
+    def total(self, values: Tensor) -> Tensor:
+        """The sum over all pairs. Differentiable."""
+        return self.processes.total(values.sum())
 
     def to(self, device: torch.device | str) -> "Pairs":
         return Pairs(self.offsets.to(device), self.columns.to(device), self.width)
@@ -83,6 +137,11 @@ class Pairs:
         shifts = torch.repeat_interleave(self.offsets[rows] - offsets[:-1], lengths)
         positions = shifts + torch.arange(len(shifts), device=self.device)
         return Pairs(offsets, self.columns[positions], self.width), positions
+
+    def gather_rows(self, rows: Tensor, values: Tensor) -> tuple["Pairs", Tensor]:
+        """The pattern of these rows and its values, from whichever process holds them."""
+        pairs, positions = self.take_rows(rows)
+        return pairs, values[positions]
 
     def take_pairs(self, positions: Tensor) -> "Pairs":
         """The same shape with only the pairs at these ascending positions."""
@@ -98,21 +157,27 @@ class Pairs:
         """``Σ_j weights[i, j] · right[j]`` for each row i. Differentiable."""
         if torch.is_grad_enabled() and (weights.requires_grad or right.requires_grad):
             return _Sums.apply(self, weights, right, True)
-        return F.embedding_bag(
-            self.columns,
-            right.contiguous(),
-            self.offsets,
-            mode="sum",
-            per_sample_weights=weights.contiguous(),
-            include_last_offset=True,
-        )
+        return self.processes.join(_rows(self.local, weights, right), self.bounds)
 
     def cols(self, weights: Tensor, left: Tensor) -> Tensor:
         """``Σ_i weights[i, j] · left[i]`` for each column j."""
         if torch.is_grad_enabled() and (weights.requires_grad or left.requires_grad):
             return _Sums.apply(self, weights, left, False)
-        transposed, order = self.transposed
-        return transposed.rows(weights.index_select(0, order), left)
+        return self.flipped.rows(self.by_column(weights), left)
+
+    def scored_rows(
+        self, left: Tensor, right: Tensor, weights: Tensor, slopes: Tensor | None = None
+    ) -> Tensor:
+        """``rows(weights * dot(left, right) + slopes, right)``."""
+        if kernel := compiled("scored_rows", right, self.work(right)):
+            sums = kernel(self.local, left[self.span], right, weights, slopes)
+            return self.processes.join(sums, self.bounds)
+        pulls = self.dot(left, right).mul_(weights)
+        return self.rows(pulls if slopes is None else pulls.add_(slopes), right)
+
+    def work(self, table: Tensor) -> int:
+        """How many numbers a product with this table reads."""
+        return len(self) * table.shape[1]
 
     def row_sums(self, values: Tensor) -> Tensor:
         return self.rows(values, values.new_ones(self.width, 1))[:, 0]
@@ -129,6 +194,19 @@ def gathered_dot(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor) -> 
     return products
 
 
+def _rows(pairs: Pairs, weights: Tensor, right: Tensor) -> Tensor:
+    if kernel := compiled("rows", right, pairs.work(right)):
+        return kernel(pairs, weights, right)
+    return F.embedding_bag(
+        pairs.columns,
+        right.contiguous(),
+        pairs.offsets,
+        mode="sum",
+        per_sample_weights=weights.contiguous(),
+        include_last_offset=True,
+    )
+
+
 class _Dot(torch.autograd.Function):
     """The gradients of ``dot`` are the other two products, so no pairs x factors tensor is kept."""
 
@@ -136,6 +214,9 @@ class _Dot(torch.autograd.Function):
     def forward(ctx: Any, pairs: Pairs, left: Tensor, right: Tensor) -> Tensor:
         ctx.pairs = pairs
         ctx.save_for_backward(left, right)
+        pairs, left = pairs.local, left[pairs.span]
+        if kernel := compiled("dot", left, pairs.work(left)):
+            return kernel(pairs, left, right)
         # Torch's sampled product takes no more pairs than cells, which repeated pairs can be.
         if left.device.type not in ("cpu", "cuda") or not 0 < len(pairs) <= len(left) * len(right):
             return gathered_dot(left, right, pairs.row_of_pair, pairs.columns)

@@ -1,15 +1,20 @@
 """Fitted knowledge on disk, found again by the content and settings that made it."""
 
 import hashlib
+import io
 import logging
 import math
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
+from filelock import FileLock
 from torch import Tensor
 
 from xfer_rec import __version__
+from xfer_rec.kernels.processes import ALONE, Processes
 from xfer_rec.storage import Interval, replacing
 
 if TYPE_CHECKING:
@@ -21,22 +26,33 @@ log = logging.getLogger(__name__)
 class Snapshots:
     """Where a long fit leaves its progress. With no path, nothing is kept."""
 
-    def __init__(self, path: Path | None = None, seconds: float = math.inf) -> None:
-        self.path, self.interval = path, Interval(seconds)
+    def __init__(
+        self, path: Path | None = None, seconds: float = math.inf, processes: Processes = ALONE
+    ) -> None:
+        self.path, self.interval, self.processes = path, Interval(seconds), processes
 
     def load(self, device: torch.device) -> dict[str, Any] | None:
-        return _read(self.path, device) if self.path else None
+        return _read(self.path, device, self.processes) if self.path else None
 
-    def save_if_due(self, state: dict[str, Any]) -> None:
-        if self.path and self.interval.has_passed():
-            _write(self.path, state)
+    def save_if_due(self, state: Callable[[], dict[str, Any]] | dict[str, Any]) -> None:
+        """``state`` may be a function, for one that takes work to gather."""
+        if self.path and self.processes.first(self.interval.has_passed()):
+            _write(self.path, state() if callable(state) else state, self.processes)
 
 
 class KnowledgeCache:
-    """Fitted knowledge in memory, and in ``folder`` with snapshots of the fits under way."""
+    """Fitted knowledge in memory, and in ``folder`` with snapshots of the fits under way.
 
-    def __init__(self, folder: Path | None = None, snapshot_seconds: float = math.inf) -> None:
-        self.folder, self.snapshot_seconds = folder, snapshot_seconds
+    Of the runs that share a folder, one fits an entry while the others wait for it.
+    """
+
+    def __init__(
+        self,
+        folder: Path | None = None,
+        snapshot_seconds: float = math.inf,
+        processes: Processes = ALONE,
+    ) -> None:
+        self.folder, self.snapshot_seconds, self.processes = folder, snapshot_seconds, processes
         self._held: dict[str, dict[str, Tensor]] = {}
 
     def fetch(self, knowledge: "Knowledge", seed: int, device: torch.device) -> dict[str, Tensor]:
@@ -52,13 +68,18 @@ class KnowledgeCache:
     ) -> dict[str, Tensor]:
         if self.folder is None:
             return knowledge.fit(seed, Snapshots())
-        if (state := _read(entry := self.folder / f"{key}.pt", device)) is not None:
-            log.info("Reusing fitted knowledge from %s", self.folder)
-            return state
-        unfinished = entry.with_suffix(".unfinished")
-        state = knowledge.fit(seed, Snapshots(unfinished, self.snapshot_seconds))
-        _write(entry, state)
-        unfinished.unlink(missing_ok=True)
+        entry, processes = self.folder / f"{key}.pt", self.processes
+        # A finished entry needs no lock, and so its folder may be read-only.
+        locked = processes.is_first and not entry.exists()
+        with FileLock(entry.with_suffix(".lock")) if locked else nullcontext():
+            if (state := _read(entry, device, processes)) is not None:
+                log.info("Reusing fitted knowledge from %s", self.folder)
+                return state
+            unfinished = entry.with_suffix(".unfinished")
+            state = knowledge.fit(seed, Snapshots(unfinished, self.snapshot_seconds, processes))
+            _write(entry, state, processes)
+            if processes.is_first:
+                unfinished.unlink(missing_ok=True)
         return state
 
 
@@ -73,16 +94,22 @@ def _digest(identity: tuple[object, ...]) -> str:
     return digest.hexdigest()[:32]
 
 
-def _read(path: Path, device: torch.device) -> dict[str, Any] | None:
-    if not path.exists():
+def _read(path: Path, device: torch.device, processes: Processes) -> dict[str, Any] | None:
+    if not processes.first(path.exists()):
         return None
+    source = (
+        path
+        if processes.count == 1
+        else io.BytesIO(processes.first(processes.is_first and path.read_bytes()) or b"")
+    )
     try:
-        return torch.load(path, map_location=device, weights_only=True)
+        return torch.load(source, map_location=device, weights_only=True)
     except Exception:  # torch raises many types for a damaged file
         log.warning("%s is damaged, so it is fitted again.", path)
         return None
 
 
-def _write(path: Path, state: dict[str, Any]) -> None:
-    with replacing(path) as file:
-        torch.save(state, file)
+def _write(path: Path, state: dict[str, Any], processes: Processes) -> None:
+    if processes.is_first:
+        with replacing(path) as file:
+            torch.save(state, file)

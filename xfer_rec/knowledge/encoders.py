@@ -12,7 +12,7 @@ from scipy import sparse
 
 from xfer_rec.data.text import canonical
 from xfer_rec.inputs import Relation
-from xfer_rec.kernels import row_batches
+from xfer_rec.kernels import largest, row_batches
 
 Matrix: TypeAlias = sparse.csr_array
 State: TypeAlias = Mapping[str, np.ndarray]
@@ -83,10 +83,11 @@ def neighbours(counts: Matrix, state: State, device: torch.device, own: bool = F
     columns = np.zeros((len(filled), nearest), np.int64)
     for batch in row_batches(len(filled), max(marks.shape), device):
         rows = filled[batch]
-        cosines = known.times(torch.from_numpy(queries[rows].T.toarray("C")).to(device)).T
+        cosines = known.times(torch.from_numpy(queries[rows].T.toarray("C")).to(device))
         at = np.flatnonzero(place[rows] >= 0)
-        cosines[at, place[rows[at]]] = 2  # above any cosine, so that it is kept and found again
-        values[batch], columns[batch] = (each.numpy(force=True) for each in cosines.topk(nearest))
+        cosines[place[rows[at]], at] = 2  # above any cosine, so that it is kept and found again
+        best = largest(cosines, nearest, len(filled) * size)
+        values[batch], columns[batch] = (each.numpy(force=True) for each in best)
     weights = np.where(values == 2, _OWN_COSINE, values).ravel() ** _SHARPNESS
     found = Matrix((weights, (filled.repeat(nearest), columns.ravel())), (counts.shape[0], size))
     return canonical(_to_unit_length(found).astype(np.float32))

@@ -8,13 +8,13 @@ from scipy import sparse
 
 from xfer_rec.data.text import canonical
 from xfer_rec.inputs import Feedback, Relation
-from xfer_rec.kernels import row_batches
+from xfer_rec.kernels import largest, row_batches
 from xfer_rec.knowledge.seeding import transposed_dense, unit_tf_idf
 from xfer_rec.parts import register
 from xfer_rec.settings import Count, Weight
 
 
-@register("profile")
+@register("profile", shares=True)
 def profile(
     data: list[Relation],
     like: Feedback,
@@ -55,11 +55,11 @@ def profile(
     return found
 
 
-@register("occasions")
+@register("occasions", shares=True)
 def occasions(data: list[Relation], like: Feedback, weight: Weight = 1.0) -> Relation:
     """The contexts of the target's ratings, or an empty relation if it has none."""
     if data and weight:
-        return data[0]
+        return data[0].whole
     return Relation.from_scipy(sparse.csr_array((1, 0)), like.pairs.device)
 
 
@@ -67,7 +67,7 @@ def occasions(data: list[Relation], like: Feedback, weight: Weight = 1.0) -> Rel
 def trust(data: Relation) -> Relation:
     """SoRec's weights: an edge counts more into a popular user, and less out of a lavish one."""
     pairs = data.pairs
-    into = pairs.transposed[0].row_lengths[pairs.columns]
+    into = pairs.column_lengths[pairs.columns]
     out_of = pairs.row_lengths[pairs.row_of_pair]
     return data.with_values(data.values / data.values.max() * (into / (into + out_of)).sqrt())
 
@@ -86,8 +86,8 @@ def similarity(data: Relation, neighbours: Count) -> Relation:
     for batch in row_batches(len(filled), max(pairs.shape), pairs.device):
         rows = filled[batch]
         chosen, positions = pairs.take_rows(rows)
-        cosines = pairs.rows(weights, transposed_dense(chosen, weights[positions], len(rows))).T
-        values, nearest = cosines.scatter(1, rows[:, None], 0.0).topk(min(neighbours, size))
+        cosines = pairs.rows(weights, transposed_dense(chosen, weights[positions], len(rows)))
+        values, nearest = largest(cosines.scatter_(0, rows[None], 0.0), neighbours, size**2)
         edges.append(
             (values.flatten(), rows[:, None].expand_as(nearest).flatten(), nearest.flatten())
         )
@@ -106,7 +106,7 @@ def _history(feedback: Feedback, side: str, kind: str) -> sparse.csr_array:
         matrix = feedback.with_values(torch.ones_like(feedback.values)).to_scipy(side)
     else:
         matrix = ratings.with_values(
-            ratings.values / ratings.values.abs().max().clamp_min(1e-12)
+            ratings.values / max(ratings.statistics.high, -ratings.statistics.low, 1e-12)
         ).to_scipy(side)
     if kind == "shares":
         lengths = np.diff(matrix.indptr)

@@ -16,18 +16,21 @@ def starting_proportions(text: WordCounts, topics: int, seed: int) -> Tensor:
     """Give each topic a seed document, and lean each document towards the seeds that it is like.
 
     A random start often merges two themes and splits a third, and no later sweep undoes that.
+    The rows are this process's documents.
     """
     pairs, weights = text.pairs, unit_tf_idf(text)
-    documents = torch.arange(pairs.shape[0], device=pairs.device)
+    documents = torch.arange(pairs.span.start, pairs.span.stop, device=pairs.device)
     filled = pairs.filled_rows
     sample = filled[scramble(filled, seed, "sample").argsort()[: max(_SAMPLE, 2 * topics)]]
     # Without the power, a document that mixes two themes would stand for both.
     similarity = _similarities(pairs, weights, sample).pow_(_PURITY)
-    seeds = sample[_representatives(similarity, min(topics, len(sample)))]
+    seeds = pairs.processes.first(sample[_representatives(similarity, min(topics, len(sample)))])
 
-    seed_pairs, positions = pairs.take_rows(seeds)
-    likeness = pairs.rows(weights, transposed_dense(seed_pairs, weights[positions], topics))
-    likeness[seeds, torch.arange(len(seeds), device=pairs.device)] = 0
+    likeness = pairs.local.rows(
+        weights, transposed_dense(*pairs.gather_rows(seeds, weights), topics)
+    )
+    own = ((seeds >= pairs.span.start) & (seeds < pairs.span.stop)).nonzero()[:, 0]
+    likeness[seeds[own] - pairs.span.start, own] = 0
     likeness /= likeness.amax(1, keepdim=True).clamp_min_(1e-9)
     proportions = likeness.pow_(_SHARPNESS).add_(_FLOOR)
     proportions *= uniform(documents, topics, seed, "proportions").log_().neg_()
@@ -36,15 +39,16 @@ def starting_proportions(text: WordCounts, topics: int, seed: int) -> Tensor:
 
 def unit_tf_idf(text: Relation) -> Tensor:
     pairs = text.pairs
-    frequency = torch.bincount(pairs.columns, minlength=pairs.width).clamp_min_(1)
+    frequency = pairs.column_lengths.clamp_min(1)
     weights = text.values.log1p() * (pairs.shape[0] / frequency).log1p_()[pairs.columns]
-    return weights.div_(pairs.row_sums(weights.square()).sqrt_()[pairs.row_of_pair])
+    lengths = pairs.local.row_sums(weights.square()).sqrt_()
+    return weights.div_(lengths.repeat_interleave(pairs.local.row_lengths, output_size=len(pairs)))
 
 
 def _similarities(pairs: Pairs, weights: Tensor, sample: Tensor) -> Tensor:
-    sampled, positions = pairs.take_rows(sample)
+    sampled, weights = pairs.gather_rows(sample, weights)
     used, columns = sampled.columns.unique(return_inverse=True)
-    sampled, weights = Pairs(sampled.offsets, columns, len(used)), weights[positions]
+    sampled = Pairs(sampled.offsets, columns, len(used))
     return sampled.rows(weights, transposed_dense(sampled, weights, len(sample)))
 
 

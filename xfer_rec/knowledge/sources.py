@@ -54,7 +54,7 @@ class _Offer(NamedTuple):
     make: Callable[[str], Source]
 
 
-@register("sources")
+@register("sources", shares=True)
 class Sources(Knowledge):
     """``weights`` scales the sources by name, and one at 0 is left out.
 
@@ -75,7 +75,7 @@ class Sources(Knowledge):
         assert like.domain is not None
         self.side, self.like, self.ratings, self.neighbours = side, like, ratings, neighbours
         pairs = ((like.ratings if ratings else None) or like).pairs
-        self.counts = (pairs.transposed[0] if side == "items" else pairs).row_lengths
+        self.counts = pairs.column_lengths if side == "items" else pairs.row_lengths
         self.own_rows = getattr(like.domain, side).rows
         self.texts = {
             "topics",

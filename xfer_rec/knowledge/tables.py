@@ -69,12 +69,7 @@ class Columns(_Table):
 
     def fit(self, seed: int, snapshots: Snapshots) -> dict[str, Tensor]:
         pairs, width = self.data.pairs, self.shape[1]
-        kept = (
-            pairs.transposed[0]
-            .row_lengths.argsort(descending=True, stable=True)[:width]
-            .sort()
-            .values
-        )
+        kept = pairs.column_lengths.argsort(descending=True, stable=True)[:width].sort().values
         selection = self.data.values.new_zeros(pairs.width, width).scatter_(0, kept[None], 1.0)
         return {"table": self.data.times(selection)}
 

@@ -36,7 +36,7 @@ class Topics(Knowledge):
         super().__init__()
         self.text, self.settings = data, topic_settings(self.kind, settings)
         self.shape = (data.pairs.shape[0], self.settings.topics)
-        if not len(data.pairs):
+        if not data.pairs.count:
             raise InputError(
                 "The text has no words: every document is empty, or holds only stop words "
                 "(see stop_words) and single letters."
@@ -67,9 +67,13 @@ class Topics(Knowledge):
             )[places]
             self.frozen[name] = (table / table.sum(0)).to(device)
 
-    def identity(self) -> tuple[object, ...]:
-        pairs, frozen = self.text.pairs, [] if self.frozen is None else [self.frozen["word_topics"]]
-        return self.settings, pairs.width, pairs.offsets, pairs.columns, self.text.counts, *frozen
+    def identity(self) -> tuple[object, ...] | None:
+        if self.text.corpus is None:
+            return None
+        counts = self.text.corpus.counts  # whole, however many processes share the text
+        arrays = map(torch.from_numpy, (counts.indptr, counts.indices, counts.data))
+        frozen = [] if self.frozen is None else [self.frozen["word_topics"]]
+        return self.settings, counts.shape, *arrays, *frozen
 
     def fit(self, seed: int, snapshots: Snapshots) -> dict[str, Tensor]:
         if self.frozen is not None:
@@ -87,14 +91,14 @@ def topics_name(checkpoint: Checkpoint) -> str | None:
     return next((key.removeprefix("knowledge.").removesuffix(".word_topics") for key in keys), None)
 
 
-@register("lda")
+@register("lda", shares=True)
 class Lda(Topics):
     """Latent Dirichlet allocation (Blei, Ng and Jordan, 2003): every token comes from a topic."""
 
     kind = "lda"
 
 
-@register("swb")
+@register("swb", shares=True)
 class Swb(Topics):
     """Special words with background (Chemudugunta, Smyth and Steyvers, 2007).
 

@@ -25,13 +25,14 @@ class WordLikelihood(Term):
         self.block, self.topics = block, topics
 
     def forward(self) -> Tensor:
-        theta, topics = self.block(), self.topics
-        words = topics.topic_counts @ topics.text.pairs.dot(theta, topics.word_topics).log()
+        theta, topics, pairs = self.block(), self.topics, self.topics.text.pairs
+        logs = pairs.dot(theta, topics.word_topics).log()
+        words = pairs.processes.total(topics.topic_counts[pairs.pair_span] @ logs)
         return -words - topics.alpha * theta.log().sum()
 
     def pseudo_counts(self, block: Block) -> Tensor:
         theta, topics, pairs = block(), self.topics, self.topics.text.pairs
-        weights = topics.topic_counts / pairs.dot(theta, topics.word_topics)
+        weights = topics.topic_counts[pairs.pair_span] / pairs.dot(theta, topics.word_topics)
         return pairs.rows(weights, topics.word_topics).mul_(theta).add_(topics.alpha)
 
 
@@ -66,7 +67,7 @@ class _ExpectedLevel(Rule):
         return self.users() @ (self.chances() @ levels), self.items()
 
 
-@register("mixture")
+@register("mixture", shares=True)
 class Mixture(Loss):
     """-weight · Σ log Σ_kl users[u, k] · items[i, l] · table[(k, l), level of the rating].
 
@@ -83,7 +84,7 @@ class Mixture(Loss):
         if data.ratings is None:
             raise InputError(f"A rating mixture needs a rating column in {data.name}.")
         pairs, values, levels = data.ratings.pairs, data.ratings.values, table.shape[1]
-        low, high = float(values.min()), float(values.max())
+        _, _, low, high = data.ratings.statistics
         self.response = Response("identity", low, high - low, low, high)
         places, self.levels = (values - low) / ((high - low) or 1) * (levels - 1), []
         for level in range(levels):
@@ -97,7 +98,7 @@ class Mixture(Loss):
             shares @ pairs.dot(users @ chances[..., level], items).log()
             for level, (pairs, shares) in enumerate(self.levels)
         ]
-        return -self.weight * torch.stack(logs).sum()
+        return -self.weight * self.data.pairs.total(torch.stack(logs))
 
     def pseudo_counts(self, block: Block) -> Tensor:
         """The likelihood is linear in each block, so its expected counts are -x · gradient."""

@@ -33,10 +33,10 @@ class Loss(Term):
                 else "{} rows with {}".format(*data.pairs.shape)
             )
             raise SettingError("rule", f"it should pair {wanted}.")
-        self.data, self.rule, self.weight = data, rule, weight
+        self.data, self.rule, self.weight = data if rule.is_plain else data.whole, rule, weight
 
 
-@register("all_pairs")
+@register("all_pairs", shares=True)
 class AllPairs(Loss):
     """weight · Σ c (value - score)² / 2, where a missing entry is 0 and has c = ``unobserved``.
 
@@ -47,22 +47,21 @@ class AllPairs(Loss):
         self, data: Relation, rule: Rule, weight: Weight = 1.0, unobserved: Weight = 1.0
     ) -> None:
         super().__init__(data, rule, weight)
-        self.unobserved, self.targets = weight * unobserved, data.values
-        self.confidence = torch.full_like(data.values, weight)
+        self.unobserved, self.targets = weight * unobserved, self.data.values
+        self.confidence = self.targets.new_full((), weight).expand_as(self.targets)
         self._views: dict[int, tuple[Pairs, Tensor, Tensor]] = {}
 
     def forward(self) -> Tensor:
         pairs, (rows, columns) = self.data.pairs, self.rule.vectors()
         scores = pairs.dot(rows, columns)
-        entries = (
-            self.confidence * (self.targets - scores).square() - self.unobserved * scores.square()
-        )
+        errors = (self.targets - scores).square_().mul_(self.confidence)
+        entries = pairs.total(errors.sub_(scores.square(), alpha=self.unobserved))
         # Σ score² over all pairs is the inner product of the two Gram matrices.
-        everywhere = _gram_of_filled(rows, pairs) * _gram_of_filled(columns, pairs.transposed[0])
-        return (entries.sum() + self.unobserved * everywhere.sum()) / 2
+        everywhere = _gram_of_filled(rows, pairs) * _gram_of_filled(columns, pairs.flipped)
+        return (entries + self.unobserved * everywhere.sum()) / 2
 
     def quadratic(self, block: Block) -> list[Quadratic] | None:
-        if not self.weight or not len(self.data.pairs):
+        if not self.weight or not self.data.pairs.count:
             return []
         if facing := self.rule.facing(block):
             return [self._products(facing, block())]
@@ -77,30 +76,26 @@ class AllPairs(Loss):
 
     def _products(self, facing: Facing, x: Tensor) -> Products:
         (side, own, others), width = facing, x.shape[1]
-        pairs, weights, pulls = self._view(side)
+        pairs, weights, slopes = self._view(side)
         shared = self.unobserved * _gram_of_filled(others, self._view(1 - side)[0])
         pull = None
         if own is not x:  # what the rule adds to the block, or sets beside it
             pull = (own - F.pad(x, (0, own.shape[1] - width))) @ shared[:, :width]
-        slopes = pairs.dot(own, others).mul_(weights).sub_(pulls)
-        return Products(
-            pairs, others[:, :width].contiguous(), weights, slopes, shared[:width, :width], pull
-        )
+        narrow, square = others[:, :width].contiguous(), shared[:width, :width]
+        return Products(pairs, narrow, weights, slopes, square, pull, scoring=(own, others))
 
     def _view(self, side: int) -> tuple[Pairs, Tensor, Tensor]:
-        """The pairs with that side as their rows, their extra confidence and their pull."""
+        """The pairs with that side as their rows, their extra confidence and their slope at 0."""
         if side not in self._views:
-            pairs, order = self.data.pairs.transposed if side else (self.data.pairs, slice(None))
-            confidence = self.confidence[order]
-            self._views[side] = (
-                pairs,
-                confidence - self.unobserved,
-                confidence * self.targets[order],
-            )
+            pairs = self.data.pairs
+            values = self.confidence - self.unobserved, -self.confidence * self.targets
+            if side:
+                values = pairs.by_column(values[0]), pairs.by_column(values[1])
+            self._views[side] = (pairs.flipped if side else pairs, *values)
         return self._views[side]
 
 
-@register("one_class")
+@register("one_class", shares=True)
 class OneClass(AllPairs):
     """The same for feedback. A positive is 1, with c = ``observed``, or that ``per_event``."""
 
@@ -114,13 +109,19 @@ class OneClass(AllPairs):
         weight: Weight = 1.0,
     ) -> None:
         super().__init__(data, rule, weight, unobserved)
-        self.targets = torch.ones_like(data.values)
+        counts = self.data.values
+        self.targets = counts.new_ones(()).expand_as(counts)
         self.observed = weight * observed
         self.per_event = per_event
-        self.confidence = self.observed * (data.values if per_event else self.targets)
+        self.confidence = self.observed * (counts if per_event else self.targets)
 
 
 def _gram_of_filled(vectors: Tensor, pairs: Pairs) -> Tensor:
     """The Gram matrix of the rows that have a pair."""
-    filled = pairs.filled_rows
-    return gram(vectors if len(filled) == len(vectors) else vectors.index_select(0, filled))
+    # Autograd must see every row, and otherwise each process takes its own.
+    traced = torch.is_grad_enabled() and vectors.requires_grad
+    own, filled = (
+        (vectors, pairs.filled_rows) if traced else (vectors[pairs.span], pairs.local.filled_rows)
+    )
+    square = gram(own, None if len(filled) == len(own) else filled)
+    return square if traced else pairs.processes.sum(square.contiguous())

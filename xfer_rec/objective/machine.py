@@ -49,7 +49,7 @@ class Features(Derived):
         return total + F.pad(among, (self.shape[1] - 1, 0))
 
 
-@register("machine")
+@register("machine", shares=True)
 class Machine(Dot):
     """Users' features against items', with biases, and both against the occasion of a rating."""
 
@@ -63,14 +63,19 @@ class Machine(Dot):
     ) -> None:
         super().__init__(left, right, biases)
         self.sides: tuple[Features, Features] = left, right
-        self.context, self.rated = context, ratings and ratings.ratings and ratings.ratings.pairs
-        if context is not None and isinstance(context.data, Contexts) and self.rated:
+        self.context, self.rated = context, None
+        if context is not None and isinstance(context.data, Contexts) and ratings:
+            rated = ratings.whole.ratings
+            assert rated is not None
+            self.rated = rated.pairs
             occasions, (by_item, self.order) = context.data.of_rating, self.rated.transposed
             assert occasions is not None
             self.by_user = Pairs(self.rated.offsets, occasions, context.shape[0])
             self.by_item = Pairs(by_item.offsets, occasions[self.order], context.shape[0])
-        else:
-            self.rated = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.rated is None and type(self).forward is Machine.forward
 
     def facing(self, block: Block) -> Facing | None:
         left, right = self.sides

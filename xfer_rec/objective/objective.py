@@ -36,6 +36,7 @@ class Objective(nn.Module):
         super().__init__()
         self.recipe, self.inputs, self.seed = recipe, inputs, seed
         self.device = inputs["interactions"].pairs.device
+        self.processes = inputs["interactions"].pairs.processes
         self.tuned = dict(tuned or {})
         self.names: dict[str, Any] = {**inputs, **self.tuned}
         self.used_inputs: set[str] = set()
@@ -73,6 +74,8 @@ class Objective(nn.Module):
         if not isinstance(value, Tensor) or value.numel() != 1:
             found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else repr(value)
             raise InputError(f"{type(term).__name__}.forward should return a sum, not {found}.")
+        if self.processes.count > 1:  # solvers branch on it, and devices may round differently
+            value = self.processes.first(value.detach().clone()) + (value - value.detach())
         return value.reshape(())
 
     def terms_of(self, block: Block) -> list[Term]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -34,13 +35,11 @@ class Pointwise(Loss):
 
     def __init__(self, data: Relation, rule: Rule, weight: float, zeros: bool = True) -> None:
         super().__init__(data, rule, weight)
+        data = self.data
         entries = data.ratings if isinstance(data, Feedback) else None if zeros else data
-        self.entries = entries or _with_zeros(data)
-        values = (
-            self.entries.values.double() if len(self.entries.values) else data.values.new_zeros(1)
-        )
-        self.mean, self.spread = float(values.mean()), float(values.std(correction=0)) or 1.0
-        self.low, self.high = float(values.min()), float(values.max())
+        self.entries = entries or _with_zeros(data.whole)
+        self.mean, spread, self.low, self.high = self.entries.statistics
+        self.spread = spread or 1.0
         if not isinstance(self.entries, Ratings):
             self.low, self.high = min(self.low, 0), max(self.high, 1)
 
@@ -55,11 +54,12 @@ class Pointwise(Loss):
         return self.weight
 
     def forward(self) -> Tensor:
-        return self.strength() * self.losses(self.rule(self.entries.pairs)).sum()
+        pairs = self.entries.pairs
+        return self.strength() * pairs.total(self.losses(self.rule(pairs)))
 
     def quadratic(self, block: Block) -> list[Quadratic] | None:
         pairs = self.entries.pairs
-        if not self.weight or not len(pairs):
+        if not self.weight or not pairs.count:
             return []
         facing = self.rule.facing(block)
         with block.traced(facing is None):
@@ -68,19 +68,16 @@ class Pointwise(Loss):
             return []
         slopes, curvature = self.derivatives(scores.detach())
         slopes *= self.strength()
-        if facing and facing.side:
-            pairs, order = pairs.transposed
-            slopes = slopes.index_select(0, order)
-            curvature = (
-                curvature.index_select(0, order) if isinstance(curvature, Tensor) else curvature
-            )
         weights = torch.ones_like(slopes).mul_(curvature * self.strength())
         if facing is None:
-            return [
-                Through(
-                    Separate(weights, slopes), scores, block(), self.rule.keeps_rows_apart(block)
-                )
-            ]
+            inner = Separate(weights, slopes, pairs.pair_span.start)
+            return [Through(inner, scores, block(), self.rule.keeps_rows_apart(block))]
+        if facing.side:
+            pairs, weights, slopes = (
+                pairs.flipped,
+                pairs.by_column(weights),
+                pairs.by_column(slopes),
+            )
         others = facing.others[:, : block.shape[1]].contiguous()
         return [Products(pairs, others, weights, slopes, exact=self.exact)]
 
@@ -91,7 +88,7 @@ class Pointwise(Loss):
         return Response("sigmoid", math.log(share / (1 - share)), scale, self.low, self.high)
 
 
-@register("squared")
+@register("squared", shares=True)
 class Squared(Pointwise):
     """((value - prediction) / the values' standard deviation)² / 2.
 
@@ -121,6 +118,27 @@ class Squared(Pointwise):
         if learn_noise:
             self.register_buffer("precision", data.values.new_ones(()))
 
+    def quadratic(self, block: Block) -> list[Quadratic] | None:
+        """The slopes are linear in the scores, so the solver finds them on its own pass."""
+        facing, pairs = self.rule.facing(block), self.entries.pairs
+        if not (self._linear and facing and self.weight and pairs.count):
+            return super().quadratic(block)
+        pairs, standard = (pairs.flipped, self._by_item) if facing.side else (pairs, self.standard)
+        weights = torch.ones_like(standard).mul_(self.strength())
+        others = facing.others[:, : block.shape[1]].contiguous()
+        return [Products(pairs, others, weights, standard * -self.strength(), scoring=facing[1:])]
+
+    @property
+    def _linear(self) -> bool:
+        plain = (
+            type(self).derivatives is Squared.derivatives and type(self).errors is Squared.errors
+        )
+        return plain and self.exact and self.rule.is_plain
+
+    @cached_property
+    def _by_item(self) -> Tensor:
+        return self.entries.pairs.by_column(self.standard)
+
     def errors(self, scores: Tensor) -> Tensor:
         if self.response.link == "identity":
             return scores - self.standard
@@ -140,11 +158,12 @@ class Squared(Pointwise):
 
     def reestimate(self) -> None:
         if self.learn_noise:
-            errors = self.errors(self.rule(self.entries.pairs))
-            self.precision.copy_((len(errors) + 1) / (errors.square().sum() + 1))
+            pairs = self.entries.pairs
+            squares = pairs.total(self.errors(self.rule(pairs)).square_())
+            self.precision.copy_((pairs.count + 1) / (squares + 1))
 
 
-@register("logistic")
+@register("logistic", shares=True)
 class Logistic(Pointwise):
     """Cross-entropy, with the lowest value as 0 and the highest as 1."""
 
@@ -163,7 +182,7 @@ class Logistic(Pointwise):
         return scale * (chance - self.shares), scale**2 * chance * (1 - chance)
 
 
-@register("poisson")
+@register("poisson", shares=True)
 class Poisson(Pointwise):
     """rate - value · log(rate), for counts."""
 
@@ -183,7 +202,7 @@ class Poisson(Pointwise):
         return scale * (rate - self.entries.values), scale**2 * rate
 
 
-@register("interval")
+@register("interval", shares=True)
 class Interval(Pointwise):
     """Half the squared distance from the prediction to an interval, in the units of ``scale``."""
 
@@ -204,7 +223,7 @@ class Interval(Pointwise):
         return scores - scores.clamp(*self.ends), 1.0
 
 
-@register("feedback")
+@register("feedback", shares=True)
 def feedback(
     data: Feedback,
     rule: Rule,
@@ -231,7 +250,7 @@ def feedback(
 def _with_zeros(data: Relation) -> Relation:
     """Add the missing entries of the rows and columns that have any: all, or a sample if many."""
     pairs = data.pairs
-    rows, columns = pairs.filled_rows, pairs.transposed[0].filled_rows
+    rows, columns = pairs.filled_rows, pairs.flipped.filled_rows
     cells = len(rows) * len(columns)
     if cells <= _ALL_ZEROS_UP_TO * len(pairs):
         drawn = (rows[:, None] * pairs.width + columns).flatten()

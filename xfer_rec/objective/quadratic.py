@@ -3,6 +3,7 @@
 A form is made afresh for each step, and ``gradient`` is asked only at the block's current values.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +35,15 @@ class Quadratic:
 
     def gradient(self, x: Tensor) -> Tensor:
         return self.product(x) - self.right_side()
+
+    def curvature(self, x: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
+        """<x, A x>, and a function for A x, which a solve's last step does without."""
+        product = self.product(x)
+        return torch.dot(x.flatten(), product.flatten()), lambda: product
+
+    def pieces(self, x: Tensor) -> "list[tuple[slice, Quadratic]]":
+        """Runs of columns that A keeps apart, each with its own form, to solve one at a time."""
+        return [(slice(None), self)]
 
     def diagonal(self, x: Tensor) -> Tensor | float:
         """Roughly the diagonal of A. It only speeds the solve."""
@@ -81,7 +91,9 @@ class Ridge(Quadratic):
 class Products(Quadratic):
     """A loss on the scores x[i] · others[j] of pairs, by its ``slopes`` and curvature ``weights``.
 
-    Each row that has a pair may also pay x[i]' gram x[i] / 2 + x[i] · pull[i].
+    Each row that has a pair may also pay x[i]' gram x[i] / 2 + x[i] · pull[i]. With ``scoring``,
+    the slopes are those at a score of 0, and its two tables give the scores. ``others`` is then
+    the first columns of the second.
     """
 
     pairs: Pairs
@@ -91,10 +103,16 @@ class Products(Quadratic):
     gram: Tensor | None = None
     pull: Tensor | None = None
     exact: bool = True
+    scoring: tuple[Tensor, Tensor] | None = None
     rows_apart = True
 
+    def current_slopes(self) -> Tensor:
+        if self.scoring is None:
+            return self.slopes
+        return self.pairs.dot(*self.scoring).mul_(self.weights).add_(self.slopes)
+
     def product(self, x: Tensor) -> Tensor:
-        total = self.pairs.rows(self.pairs.dot(x, self.others).mul_(self.weights), self.others)
+        total = self.pairs.scored_rows(x, self.others, self.weights)
         return (
             total
             if self.gram is None
@@ -102,7 +120,7 @@ class Products(Quadratic):
         )
 
     def gradient(self, x: Tensor) -> Tensor:
-        total = self.pairs.rows(self.slopes, self.others)
+        total = self.pairs.rows(self.current_slopes(), self.others)
         if self.gram is not None:
             total.addcmul_(self._filled, inner_products(x, self.gram))
         return total if self.pull is None else total.addcmul_(self._filled, self.pull)
@@ -112,15 +130,13 @@ class Products(Quadratic):
         return total if self.gram is None else total.addcmul_(self._filled, self.gram.diagonal())
 
     def noise(self, x: Tensor, seeds: Seeds) -> Tensor:
-        total = self.pairs.rows(
-            signs(self.weights, *seeds).mul_(self.weights.relu().sqrt_()), self.others
-        )
+        draws = signs(self.weights, *seeds, start=self.pairs.pair_span.start)
+        total = self.pairs.rows(draws.mul_(self.weights.relu().sqrt_()), self.others)
         if self.gram is None:
             return total
         values, vectors = torch.linalg.eigh(self.gram)
-        return total.addcmul_(
-            self._filled, inner_products(normal(x, *seeds), vectors * values.relu().sqrt())
-        )
+        root = vectors * values.relu().sqrt() @ vectors.T  # symmetric, so no vector's sign matters
+        return total.addcmul_(self._filled, inner_products(normal(x, *seeds), root))
 
     @cached_property
     def _filled(self) -> Tensor:
@@ -133,6 +149,7 @@ class Separate(Quadratic):
 
     weights: Tensor
     slopes: Tensor
+    start: int = 0  # the place of the first among all processes' scores
 
     def product(self, x: Tensor) -> Tensor:
         return self.weights * x
@@ -141,7 +158,7 @@ class Separate(Quadratic):
         return self.slopes
 
     def noise(self, x: Tensor, seeds: Seeds) -> Tensor:
-        return signs(x, *seeds).mul_(self.weights.sqrt())
+        return signs(x, *seeds, start=self.start).mul_(self.weights.sqrt())
 
 
 class Through(Quadratic):

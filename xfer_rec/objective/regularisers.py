@@ -37,7 +37,7 @@ class Anchor(Term):
         return [Ridge(self.weight, None if other is None else other())]
 
 
-@register("shrink")
+@register("shrink", shares=True)
 class Shrink(Term):
     """weight · penalty · Σ n^power |row|² / 2, where a row has n entries in ``data``.
 
@@ -58,10 +58,13 @@ class Shrink(Term):
         pairs = ((data.ratings if isinstance(data, Feedback) else None) or data).pairs
         self.members, self.charges = nn.ModuleList(), []
         self.data, self.penalty, self.power = data, weight * penalty, power
-        for key, block, pattern in (("left", left, pairs), ("right", right, pairs.transposed[0])):
+        for key, block, lengths in (
+            ("left", left, pairs.row_lengths),
+            ("right", right, pairs.column_lengths),
+        ):
             if block is not None:
-                require_shape(key, block, (pattern.shape[0], block.shape[1]))
-                entries = pattern.row_lengths[:, None].float().clamp_min(floor)
+                require_shape(key, block, (len(lengths), block.shape[1]))
+                entries = lengths[:, None].float().clamp_min(floor)
                 self.members.append(block)
                 self.charges.append((block, weight * penalty * entries**power * (entries > 0)))
 

@@ -41,6 +41,11 @@ class Rule(nn.Module):
     def vectors(self) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether a score is just the product of two vectors, which any process can work out."""
+        return type(self).forward is Rule.forward
+
     def facing(self, block: Block) -> Facing | None:
         """If there is one, the block is solved directly. Otherwise autograd finds its form."""
         return None

@@ -13,9 +13,9 @@ from xfer_rec.data.sides import Side
 from xfer_rec.errors import InputError
 from xfer_rec.inputs import input_name
 from xfer_rec.kernels import Pairs, gram, row_batches
+from xfer_rec.kernels.conjugate import conjugate_gradients
 from xfer_rec.objective import Products
 from xfer_rec.response import Response
-from xfer_rec.solvers.conjugate import conjugate_gradients
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.equations import SideEquations
 

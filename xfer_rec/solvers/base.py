@@ -30,6 +30,11 @@ class Solver(nn.Module):
         """Whether this method can solve its block. If not, the gradient solver takes its place."""
         return True
 
+    @property
+    def exchanges_rows(self) -> bool:
+        """Whether a step leaves the very same block in all processes, whatever their rounding."""
+        return False
+
     def step(self, objective: Objective, epoch: int) -> None:
         """Lower the objective by changing the block in place."""
         raise NotImplementedError

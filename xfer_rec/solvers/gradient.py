@@ -91,7 +91,7 @@ class _Problem:
     def move_to(self, point: Tensor) -> None:
         pieces = point.split([parameter.numel() for parameter in self.parameters])
         for parameter, piece in zip(self.parameters, pieces, strict=True):
-            parameter.data.copy_(piece.view_as(parameter))
+            parameter.detach().copy_(piece.view_as(parameter))
 
     def project(self, point: Tensor) -> Tensor:
         values = point[: self.block().numel()].view(self.block.shape)
@@ -113,7 +113,7 @@ class _Problem:
                     gradient += torch.cat([slope.flatten() for slope in slopes]).nan_to_num_()
         finally:
             self.block.value.requires_grad_(False)
-        return total, gradient
+        return total, self.objective.processes.first(gradient)
 
 
 def _own_parameters(terms: list[Term]) -> list[Tensor]:

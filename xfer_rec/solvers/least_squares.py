@@ -2,19 +2,19 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from xfer_rec.errors import InputError
+from xfer_rec.kernels.conjugate import conjugate_gradients, row_dots
 from xfer_rec.objective import Block, Objective, Products, Quadratic, Ridge
 from xfer_rec.parts import register
 from xfer_rec.settings import Count, Positive
 from xfer_rec.solvers.base import Solver
-from xfer_rec.solvers.conjugate import conjugate_gradients
-from xfer_rec.solvers.whitened import WhitenedRows
+from xfer_rec.solvers.rows import RowSolver
 
 # One step length for a whole block gains less than one for each row, so more steps are taken.
 _COUPLED_STEPS = 3
@@ -35,21 +35,25 @@ class LeastSquares(Solver):
     ) -> None:
         super().__init__(solve)
         self.steps, self.relaxation = steps, relaxation
-        self._whitened: WhitenedRows | None = None
+        self._rows: RowSolver | None = None
 
     def suits(self, objective: Objective) -> bool:
         with self.forms(objective) as forms:
             return forms is not None and not objective.constraints_of(self.block)
+
+    @property
+    def exchanges_rows(self) -> bool:
+        return self._rows is not None and self._rows.patterns[0].processes.count > 1
 
     def step(self, objective: Objective, epoch: int) -> None:
         x, stretch = self.block().detach(), self.relaxation if epoch else 1.0
         with self.forms(objective) as forms:
             if not forms or self._solved_whitened(x, forms, stretch):
                 return
-            change = stretch * self._change(x, forms, _total(form.gradient(x) for form in forms))
-        if all(form.exact for form in forms):
-            x += change
-            return
+            if all(form.exact for form in forms):
+                self._move(x, forms, stretch)
+                return
+            change = stretch * self._change(x, forms)
         terms, start = objective.terms_of(self.block), x.clone()
         before = objective.total(terms)
         for halvings in range(_BACKTRACKS):
@@ -58,37 +62,59 @@ class LeastSquares(Solver):
                 return
         x.copy_(start)
 
-    def _change(self, x: Tensor, forms: list[Quadratic], gradient: Tensor) -> Tensor:
-        """If a form ties rows together, the whole block is one system."""
+    def _move(
+        self, x: Tensor, forms: list[Quadratic], stretch: float, push: Tensor | None = None
+    ) -> None:
+        pieces = forms[0].pieces(x) if len(forms) == 1 else []
+        if len(pieces) < 2:
+            x.add_(self._change(x, forms, push), alpha=stretch)
+            return
+        for run, form in pieces:
+            own = None if push is None else push[:, run]
+            x[:, run].add_(self._change(x[:, run].contiguous(), [form], own), alpha=stretch)
+
+    def _change(self, x: Tensor, forms: list[Quadratic], push: Tensor | None = None) -> Tensor:
+        """``push`` adds to the gradient. If a form ties rows together, the block is one system."""
+        products, ridges = _by_kind(forms)
+        if products and all(form.gram is None and form.pull is None for form in products):
+            return self._row_solver(x, products).change(x, products, ridges, push, self.steps)
+
         apart = all(form.rows_apart for form in forms)
         shape, steps = (x.shape, self.steps) if apart else ((1, -1), self.steps * _COUPLED_STEPS)
-        diagonal = torch.zeros_like(x)
-        for form in forms:
-            diagonal += form.diagonal(x)
-        scale = torch.where(diagonal > 1e-20, 1 / diagonal, 1.0)
+        diagonal = _total([x.new_zeros(()), *(form.diagonal(x) for form in forms)])
+        scale = torch.where(diagonal > 1e-20, 1 / diagonal, 1.0).expand_as(x).reshape(shape)
 
         def curvature(direction: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
-            product = _total(form.product(direction.view_as(x)) for form in forms).reshape(shape)
-            return torch.linalg.vecdot(direction, product), lambda: product
+            if apart:
+                product = _total(form.product(direction) for form in forms)
+                return row_dots(direction, product), lambda: product
+            alongs, products = zip(
+                *(form.curvature(direction.view_as(x)) for form in forms), strict=True
+            )
+            return _total(alongs)[None], lambda: _total(each() for each in products).reshape(shape)
 
-        return conjugate_gradients(
-            curvature, -gradient.reshape(shape), steps, scale.view(shape)
-        ).view_as(x)
+        gradients = [form.gradient(x) for form in forms] + ([] if push is None else [push])
+        residual = -_total(gradients).reshape(shape)
+        return conjugate_gradients(curvature, residual, steps, scale).view_as(x)
 
     def _solved_whitened(self, x: Tensor, forms: list[Quadratic], stretch: float) -> bool:
-        ridges = [form for form in forms if isinstance(form, Ridge)]
-        shared = [
-            form
-            for form in forms
-            if isinstance(form, Products) and form.gram is not None and form.pull is None
-        ]
-        if len(ridges) + len(shared) < len(forms) or (ridge := Ridge.total(ridges)) is None:
+        products, ridges = _by_kind(forms)
+        plain = all(form.gram is not None and form.pull is None for form in products)
+        if (
+            not (plain and (products or len(ridges) == len(forms)))
+            or (ridge := Ridge.total(ridges)) is None
+        ):
             return False
-        patterns = [form.pairs for form in shared]
-        if self._whitened is None or self._whitened.patterns != patterns:
-            self._whitened = WhitenedRows(patterns, x)
-        self._whitened.solve(x, shared, *ridge, self.steps, stretch)
+        if not products:
+            x.copy_(x.new_zeros(()) if ridge[1] is None else ridge[1])
+            return True
+        self._row_solver(x, products).solve_whitened(x, products, *ridge, self.steps, stretch)
         return True
+
+    def _row_solver(self, x: Tensor, forms: list[Products]) -> RowSolver:
+        if self._rows is None or not self._rows.serves(forms):
+            self._rows = RowSolver(forms, x)
+        return self._rows
 
 
 @register("sample")
@@ -118,14 +144,18 @@ class Sample(LeastSquares):
                 return
             seeds = objective.seed, self.block.name, epoch
             stretch = self.relaxation if epoch else 1.0
-            spread = (stretch * (2 - stretch)) ** 0.5
-            noisy = (
-                stretch * form.gradient(x) + spread * form.noise(x, (*seeds, index))
-                for index, form in enumerate(forms)
-            )
-            change = self._change(x, forms, _total(noisy))
-        x += change
+            noise = _total(form.noise(x, (*seeds, index)) for index, form in enumerate(forms))
+            self._move(x, forms, stretch, (2 / stretch - 1) ** 0.5 * noise)
 
 
-def _total(parts: Iterable[Tensor]) -> Tensor:
+def _by_kind(forms: list[Quadratic]) -> tuple[list[Products], list[Ridge]]:
+    """Both are empty if there are other forms, or if processes divide the rows in two ways."""
+    products = [form for form in forms if type(form) is Products]
+    ridges = [form for form in forms if type(form) is Ridge]
+    divisions = {tuple(form.pairs.bounds) for form in products}
+    fitting = len(products) + len(ridges) == len(forms) and len(divisions) <= 1
+    return (products, ridges) if fitting else ([], [])
+
+
+def _total(parts: Iterable[Any]) -> Tensor:
     return functools.reduce(torch.add, parts)

@@ -51,8 +51,8 @@ class PosteriorMean(nn.Module):
 def _leading(users: Tensor, items: Tensor, pairs: Pairs, rank: int) -> tuple[Tensor, Tensor]:
     """The truncated SVD of the weighted product, from the two small Gram matrices."""
     roots = []
-    for table, pattern in ((users, pairs), (items, pairs.transposed[0])):
-        square = gram(table * (pattern.row_lengths[:, None] + 1).sqrt()).double()
+    for table, lengths in ((users, pairs.row_lengths), (items, pairs.column_lengths)):
+        square = gram(table * (lengths[:, None] + 1).sqrt()).double()
         ridge = (1e-5 * square.diagonal()).clamp_min(1e-12)
         roots.append(torch.linalg.cholesky(square + torch.diag(ridge)))
     core = roots[0].T @ roots[1]

@@ -8,6 +8,7 @@ import torch
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.inputs import input_name, inputs_of, pairs_of
 from xfer_rec.kernels import Pairs
+from xfer_rec.kernels.processes import ALONE, Processes
 from xfer_rec.response import Response
 from xfer_rec.training.checkpoint import ServedDomain
 
@@ -15,12 +16,13 @@ from xfer_rec.training.checkpoint import ServedDomain
 class TransferData(pl.LightningDataModule):
     """A ``Dataset`` as tensors on the training device.
 
-    The parts hold the inputs whole and the solvers batch their own rows, so an epoch is one batch.
+    The parts hold the inputs and the solvers batch their own rows, so an epoch is one batch.
     """
 
-    def __init__(self, data: Dataset, device: torch.device) -> None:
+    def __init__(self, data: Dataset, device: torch.device, processes: Processes = ALONE) -> None:
         super().__init__()
-        self.data, self.device, self.inputs = data, device, inputs_of(data, device)
+        self.data, self.device, self.processes = data, device, processes
+        self.inputs = inputs_of(data, device, processes)
 
     def train_dataloader(self) -> range:
         return range(1)

@@ -41,7 +41,7 @@ def describe_side(
     if given := (objective.recipe.config.get("new_rows") or {}).get(side):
         with objective.recipe.naming_settings(), inside("new_rows", side):
             scaling = construct(_scaling, given, objective.tuned)
-        expected = regression.design.rows.times(regression.map())[equations.known]
+        expected = regression.expected()[equations.known]
         length = float(torch.linalg.vector_norm(expected, dim=1).mean())
         equations = replace(equations, **scaling, typical_length=length, centre=expected.mean(0))
     filled, _ = equations.without_feedback(unknown.numpy(force=True))
@@ -162,7 +162,7 @@ def _squared_error(loss: Loss, data: Feedback) -> dict[str, Any]:
     elif data.ratings is None or loss.response is None:
         unobserved = loss.weight * len(rows) / math.prod(data.pairs.shape)
     else:
-        spread = float(data.ratings.values.std(correction=0)) or 1.0
+        spread = data.ratings.statistics.spread or 1.0
         observed = float(loss.strength()) if isinstance(loss, Pointwise) else observed
     values = rows["rating" if "rating" in rows else "count"].to_numpy(np.float32)
     return {
@@ -170,7 +170,7 @@ def _squared_error(loss: Loss, data: Feedback) -> dict[str, Any]:
         "unobserved": unobserved,
         "per_event": isinstance(loss, OneClass) and loss.per_event,
         "spread": spread,
-        "items": (data.pairs.transposed[0].row_lengths > 0).cpu() if unobserved else None,
+        "items": (data.pairs.column_lengths > 0).cpu() if unobserved else None,
         "values": None if (values == 1).all() else torch.tensor(values, device="cpu"),
         "rated": "rating" in rows,
         "threshold": data.domain.threshold,

@@ -9,10 +9,10 @@ from scipy import sparse
 from torch import Tensor
 
 from xfer_rec.inputs import Relation
+from xfer_rec.kernels.conjugate import conjugate_gradients
 from xfer_rec.knowledge.encoders import Matrix
 from xfer_rec.knowledge.sources import Source, stacked
 from xfer_rec.objective.regression import Design, MapFit
-from xfer_rec.solvers.conjugate import conjugate_gradients
 
 _REGRESSION_STEPS = 30
 
@@ -100,7 +100,7 @@ class SideEquations:
 
 
 def _ridge_regression(design: Design, targets: Tensor) -> Tensor:
-    form, start = MapFit(design, targets), targets.new_zeros(len(design.squares), targets.shape[1])
+    form, start = MapFit(design, -targets), targets.new_zeros(len(design.squares), targets.shape[1])
 
     def curvature(direction: Tensor) -> Any:
         product = form.product(direction.T.contiguous()).T

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pytorch_lightning as pl
 from pytorch_lightning.plugins.environments import LightningEnvironment
@@ -18,7 +18,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.errors import InputError, SettingError
-from xfer_rec.kernels import choose_device
+from xfer_rec.kernels.processes import Processes
 from xfer_rec.knowledge import KnowledgeCache
 from xfer_rec.progress import progress
 from xfer_rec.recipe import Recipe
@@ -26,6 +26,7 @@ from xfer_rec.settings import Count, Weight, checked, inside, read_defaults, ref
 from xfer_rec.storage import Interval
 from xfer_rec.training.checkpoint import Checkpoint
 from xfer_rec.training.data import TransferData
+from xfer_rec.training.launching import launched
 from xfer_rec.training.module import TransferModule
 from xfer_rec.training.reuse import check_carries
 from xfer_rec.training.stopping import KeepTheBest
@@ -56,13 +57,6 @@ class Fit:
         settings = {**defaults, **trainer}
         with inside("trainer"):
             refuse_unknown(settings, [*defaults, *_LIGHTNING_OPTIONS])
-            kind = checked(
-                "accelerator", settings["accelerator"], Literal["auto", "cpu", "gpu", "cuda"]
-            )
-            if settings["devices"] not in (1, "auto"):
-                raise SettingError(
-                    "devices", "a fit runs on one device. CUDA_VISIBLE_DEVICES picks it."
-                )
             seconds = checked("checkpoint_seconds", settings["checkpoint_seconds"], Weight)
             patience = checked("patience", settings["patience"], Count | None)
             if patience and error is None:
@@ -70,10 +64,12 @@ class Fit:
                     "patience", "early stopping needs a validation part: split.validation=0.1."
                 )
         self.stopping = KeepTheBest(error, patience) if error and patience else None
-        self.device, self.path = choose_device(kind), path
-        self.data = TransferData(data, self.device)
+        (self.processes, self.device), self.path = launched(settings), path
+        if self.processes.count > 1:
+            _check_alike(self.processes, recipe, data, seed, resumed, start_from)
+        self.data = TransferData(data, self.device, self.processes)
         recipe = recipe.for_task("rating" if data.split_by_ratings else "ranking")
-        knowledge = KnowledgeCache(cache, seconds)
+        knowledge = KnowledgeCache(cache, seconds, self.processes)
         self.tuner = Tuner(recipe, self.data, seed, knowledge)
         self.start_from = None if resumed else start_from
         self._module = partial(TransferModule, recipe, self.data, seed, knowledge, resumed)
@@ -84,7 +80,9 @@ class Fit:
             check_carries(self.start_from, recipe, data)
         options = {key: settings[key] for key in _LIGHTNING_OPTIONS if key in settings}
         own: list[pl.Callback] = [self.stopping] if self.stopping else []
-        own += [_TimedCheckpoint(path, seconds, self._checkpoint)] if path else []
+        own += [_EndOfEpoch(self.processes, seconds, self._save)]
+        if not self.processes.is_first:
+            options = {key: options[key] for key in options.keys() - {"logger", "profiler"}}
         with _as_a_library():
             self.trainer = self._trainer(options, own)
 
@@ -101,9 +99,12 @@ class Fit:
         with _as_a_library():
             self.trainer.fit(self.module, datamodule=self.data)
         checkpoint = self._checkpoint()
-        if self.path:
-            checkpoint.write(self.path)
+        self._save(checkpoint)
         return checkpoint
+
+    def _save(self, checkpoint: Checkpoint | None = None) -> None:
+        if self.path:
+            self.processes.by_first(partial((checkpoint or self._checkpoint()).write, self.path))
 
     def _checkpoint(self) -> Checkpoint:
         latest = self.module.checkpoint()
@@ -114,32 +115,56 @@ class Fit:
     def _trainer(self, given: dict[str, Any], own: list[pl.Callback]) -> pl.Trainer:
         with inside("trainer"):
             callbacks = checked("callbacks", given.get("callbacks", []), list[pl.Callback])
-        options = {"logger": False, **given, "callbacks": [_ProgressBar(), *callbacks, *own]}
+        bars = [_ProgressBar()] if self.processes.is_first else []
+        options = {"logger": False, **given, "callbacks": [*bars, *callbacks, *own]}
         try:
             return pl.Trainer(
                 accelerator=self.device.type,
-                devices=1,
+                devices=1 if self.device.index is None else [self.device.index],
                 max_epochs=self.module.epochs - len(self.module.history),
                 enable_checkpointing=False,
                 enable_model_summary=False,
                 enable_progress_bar=False,
                 log_every_n_steps=1,
-                plugins=[LightningEnvironment()],  # one process, even inside a cluster job
+                plugins=[LightningEnvironment()],  # the solvers make their own collectives
                 **options,
             )
         except (MisconfigurationException, ValueError) as error:
             raise InputError(f"trainer: {error}") from None
 
 
-class _TimedCheckpoint(pl.Callback):
-    """Lightning's own counts optimiser steps, and its write is not atomic across file systems."""
+def _check_alike(
+    processes: Processes, recipe: Recipe, data: Dataset, seed: int, *earlier: Checkpoint | None
+) -> None:
+    own = {
+        "settings": recipe.config,
+        "seeds": seed,
+        "data": data.fingerprint(),
+        "checkpoints to continue from": [each and each.history for each in earlier],
+    }
+    found = processes.each(own)
+    for key in own:
+        if any(other[key] != found[0][key] for other in found):
+            raise InputError(
+                f"The processes have different {key}. For a fit in each, set trainer.devices=1."
+            )
 
-    def __init__(self, path: Path, seconds: float, checkpoint: Callable[[], Checkpoint]) -> None:
-        self.path, self.interval, self.checkpoint = path, Interval(seconds), checkpoint
+
+class _EndOfEpoch(pl.Callback):
+    """Saves when it is time, and stops all processes together.
+
+    Lightning's own checkpoints count optimiser steps, and are not atomic across file systems.
+    """
+
+    def __init__(self, processes: Processes, seconds: float, save: Callable[[], None]) -> None:
+        self.processes, self.interval, self.save = processes, Interval(seconds), save
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
-        if self.interval.has_passed() or trainer.received_sigterm:
-            self.checkpoint().write(self.path)
+        due = (self.interval.has_passed() and self.processes.is_first) or trainer.received_sigterm
+        saves, stops = zip(*self.processes.each((due, trainer.should_stop)), strict=True)
+        trainer.should_stop = any(stops)
+        if any(saves):
+            self.save()
 
 
 class _ProgressBar(pl.Callback):

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import pytorch_lightning as pl
@@ -86,25 +87,37 @@ class TransferModule(pl.LightningModule):
         log.info("Epoch %d/%d: objective %.7g", len(self.history), self.epochs, value)
 
     def run_epoch(self) -> float:
-        epoch = len(self.history)
+        self.history.append(value := self._checked(lambda: self._sweep(len(self.history))))
+        return value
+
+    def run_all(self) -> None:
+        """Every epoch, with no history. It is for trials."""
+        self._checked(lambda: self._sweep(*range(self.epochs)))
+
+    def _sweep(self, *epochs: int) -> None:
+        objective = self.objective
+        for epoch in epochs:
+            for solver in self.plan:
+                solver.step(objective, epoch)
+                if not solver.exchanges_rows:
+                    objective.processes.first(solver.block().detach())
+            for term in objective.terms.values():
+                term.reestimate()
+            self.average.add(objective.served.rule, objective.served.data.pairs, epoch)
+
+    def _checked(self, work: Callable[[], None]) -> float:
+        """The objective after the work."""
         try:
             with torch.no_grad():
-                for solver in self.plan:
-                    solver.step(self.objective, epoch)
-                for term in self.objective.terms.values():
-                    term.reestimate()
-                self.average.add(
-                    self.objective.served.rule, self.objective.served.data.pairs, epoch
-                )
+                work()
                 value = float(self.objective())
         except torch.linalg.LinAlgError:
             value = math.nan
         if not math.isfinite(value):
             raise InputError(
-                f"Training diverged: the objective is {value} in epoch {epoch + 1}. "
+                f"Training diverged: the objective is {value} in epoch {len(self.history) + 1}. "
                 "Look for an extreme weight or penalty, or a term that has no minimum."
             )
-        self.history.append(value)
         return value
 
     def configure_optimizers(self) -> None:

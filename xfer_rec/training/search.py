@@ -67,7 +67,7 @@ class Search:
             self.tried.add(listed(candidate))
             trial = self.fit(candidate)
             outcome = self._outcome(trial)
-            gained, error = gain(outcome, self.outcome)
+            gained, error = trial.data.processes.first(gain(outcome, self.outcome))
             error *= (
                 1 + len(self.others)
             ) ** 0.5  # the stages share their pairs, and so their luck
@@ -135,7 +135,7 @@ class Search:
             self.values.update(dict.fromkeys(keys, option))
             found[option] = score(self.best.checkpoint())
         self.values.update(before)
-        return found
+        return self.best.data.processes.first(found)
 
 
 def flat(values: Values) -> dict[str, float]:

@@ -128,7 +128,7 @@ class Tuner:
 
     def _stage(self, sides: set[Side], draw: int) -> Stage:
         rehearsal = Rehearsal(self.data.data, sides, self.seed, draw)
-        data = TransferData(rehearsal.train, self.data.device)
+        data = TransferData(rehearsal.train, self.data.device, self.data.processes)
         return Stage(partial(self._fitted, data), rehearsal)
 
     def _screened(self) -> tuple[Values, dict[str, Sources]]:
@@ -146,6 +146,7 @@ class Tuner:
                 found = surprise(
                     features, (users if sources.side == "users" else items)[known], self.seed
                 )
+                found = self.data.processes.first(found)
                 log.debug("%s is %.1f deviations above chance", name, found)
             if found >= _LEAST_SURPRISE:
                 worth_trying[name] = sources
@@ -156,8 +157,7 @@ class Tuner:
     def _fitted(self, data: TransferData, values: Values, **changes: Any) -> TransferModule:
         module = self._module(data, values, self.trial | changes)
         module.setup("fit")
-        for _ in range(module.epochs):
-            module.run_epoch()
+        module.run_all()
         self._bar.update()
         return module
 

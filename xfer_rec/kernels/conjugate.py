@@ -1,0 +1,92 @@
+"""Conjugate gradients on many systems at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from xfer_rec.kernels.backends import compiled
+from xfer_rec.kernels.sparse import Pairs
+
+SOLVED = 1e-30
+
+Curvature = Callable[[Tensor], tuple[Tensor, Callable[[], Tensor]]]
+
+
+class RowSystems(NamedTuple):
+    """For each row x of ``own``, with y the rows of ``others`` that it has pairs with:
+
+        (ridge + Σ weights · y y') change = residual - Σ (weights · x·y + slopes) y
+
+    ``ridge`` is a diagonal, and ``scale`` a preconditioner; a column whose scale is 0 stays still.
+    Each has one row or all, and None stands for ones.
+    """
+
+    pairs: Pairs
+    own: Tensor
+    others: Tensor
+    weights: Tensor
+    slopes: Tensor
+    residual: Tensor
+    ridge: Tensor | None = None
+    scale: Tensor | None = None
+
+
+def solve_rows(system: RowSystems, steps: int) -> Tensor:
+    """The changes, after some conjugate-gradient steps from zero. The residual is overwritten."""
+    kernel = compiled("solve_rows", system.others, steps * system.pairs.work(system.others))
+    return (kernel or solve_rows_by_products)(system, steps)
+
+
+def solve_rows_by_products(system: RowSystems, steps: int) -> Tensor:
+    pairs, own, others, weights, slopes, residual, ridge, scale = system
+
+    def curvature(direction: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
+        product = pairs.scored_rows(direction, others, weights)
+        product += direction if ridge is None else ridge * direction
+        return row_dots(direction, product), lambda: product
+
+    residual -= pairs.scored_rows(own, others, weights, slopes)
+    return conjugate_gradients(curvature, residual, steps, scale)
+
+
+def conjugate_gradients(
+    curvature: Curvature, residual: Tensor, steps: int, scale: Tensor | None = None
+) -> Tensor:
+    """Approach the x with A x = ``residual``, from zero. Each row is a system of its own.
+
+    ``curvature(d)`` gives d'Ad per row and a function for A d, which the last step can do without.
+    ``scale`` is a diagonal preconditioner, near the inverse of A's. ``residual`` is overwritten.
+    """
+
+    def preconditioned() -> tuple[Tensor, Tensor]:
+        if scale is None:
+            return residual, row_dots(residual, residual)
+        scaled = scale * residual
+        return scaled, row_dots(scaled, residual)
+
+    scaled, size = preconditioned()
+    direction, solution = scaled.clone(), torch.zeros_like(residual)
+    for step in range(1, steps + 1):
+        along, product = curvature(direction)
+        length = _ratio(size, along)
+        solution.addcmul_(length, direction)
+        if step < steps:
+            residual.addcmul_(length, product(), value=-1)
+            previous, (scaled, size) = size, preconditioned()
+            torch.addcmul(scaled, _ratio(size, previous), direction, out=direction)
+    return solution
+
+
+def row_dots(left: Tensor, right: Tensor) -> Tensor:
+    if len(left) == 1:  # vecdot would first write out every product
+        return torch.dot(left[0], right[0])[None]
+    if left is right:
+        return torch.linalg.vector_norm(left, dim=1).square_()
+    return torch.linalg.vecdot(left, right)
+
+
+def _ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
+    """As a column, and 0 for a row that is solved already."""
+    return torch.where(denominator > SOLVED, numerator / denominator, 0.0)[:, None]
