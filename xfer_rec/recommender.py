@@ -1,6 +1,7 @@
 """The facade: fit a recipe, then recommend, predict, evaluate and save."""
 
 import copy
+import gc
 import shutil
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -33,6 +34,7 @@ Location = str | PathLike[str]
 Cutoffs = int | Sequence[int]
 
 CUTOFFS = tuple(read_yaml(CONF / "scoring.yaml", CONF)["k"])
+_LARGE = 2**20  # pairs
 
 
 class Recommender:
@@ -101,6 +103,9 @@ class Recommender:
         self._adopt(fit.run(), fit.device)
         if scratch and fit.processes.is_first:
             shutil.rmtree(scratch, ignore_errors=True)
+        if len(data) > _LARGE:  # Lightning's objects form cycles, which hold the fit's memory
+            del fit
+            gc.collect()
         return self
 
     def recommend(

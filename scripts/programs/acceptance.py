@@ -1,7 +1,6 @@
 """The slow checks, with default settings: accuracy and memory on real data, and clean installs."""
 
 import argparse
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from timing import peak_bytes
 
 from xfer_rec import Dataset, Recommender
 from xfer_rec.cli.display import show_table
@@ -53,12 +53,8 @@ def citeulike(folder: Path, seeds: list[int]) -> Iterator[Check]:
 
 def memory(folder: Path, seeds: list[int]) -> Iterator[Check]:
     arguments = ["model=ctr_swb", "data=citeulike_a", "split=cold_items", "trainer=cpu"]
-    process = subprocess.Popen(_train(*arguments, f"output={folder / 'memory'}"))
-    _, status, usage = os.wait4(process.pid, 0)
-    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    yield Check(
-        "CiteULike-a, ctr_swb: peak GB", f"{gigabytes:.2f}", "< 1.5", not status and gigabytes < 1.5
-    )
+    gigabytes = peak_bytes(_train(*arguments, f"output={folder / 'memory'}")) / 1e9
+    yield Check("CiteULike-a, ctr_swb: peak GB", f"{gigabytes:.2f}", "< 1.5", gigabytes < 1.5)
 
 
 def genres(folder: Path, seeds: list[int]) -> Iterator[Check]:

@@ -44,13 +44,53 @@ def generate(users: int, items: int, pairs: int, seed: int = 0) -> dict[str, pd.
     return {name: pa.table(columns).to_pandas() for name, columns in tables.items()}
 
 
+def with_every_input(users: int, items: int, pairs: int) -> dict[str, pd.DataFrame]:
+    """With side inputs that suit every model. They have a real shape, but say nothing."""
+    frames, rng = generate(users, items, pairs), np.random.default_rng(1)
+    rows = frames["interactions"]
+
+    def drawn(column: str, count: int) -> pd.Series:
+        return rows[column].sample(count, random_state=rng).reset_index(drop=True)
+
+    def others(count: int) -> pd.DataFrame:
+        return pd.DataFrame({column: drawn(column, count) for column in rows})
+
+    def labels(prefix: str, kinds: int, count: int) -> np.ndarray:
+        return np.char.add(prefix, _zipf(kinds, count, rng).astype(str))
+
+    for side, ids in (("user", rows["user_id"].unique()), ("item", rows["item_id"].unique())):
+        columns = {
+            f"{side}_id": ids,
+            "kind": labels("k", 50, len(ids)),
+            "size": rng.random(len(ids)),
+        }
+        frames[f"{side}_features"] = pd.DataFrame(columns)
+    some = others(pairs // 4)
+    return frames | {
+        "user_graph": pd.DataFrame(
+            {end: drawn("user_id", pairs // 4) for end in ("source", "target")}
+        ),
+        "tags": some.drop(columns="rating").assign(tag=labels("t", 2000, len(some))),
+        "intervals": some.rename(columns={"rating": "low"})
+        .assign(high=5)
+        .drop_duplicates(["user_id", "item_id"]),
+        "feedback.likes": others(pairs // 2).assign(rating=lambda likes: likes["rating"] // 4),
+        "domains.books": others(pairs // 2),
+    }
+
+
 def write(frames: dict[str, pd.DataFrame], folder: Path) -> list[str]:
     """Save them as CSV files, and return the overrides that train on those."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, frame in frames.items():
         options = pyarrow.csv.WriteOptions(quoting_style="none")
-        pyarrow.csv.write_csv(pa.table(frame), folder / f"{name}.csv", options)
-    return ["data=files", *(f"data.{name}={folder / name}.csv" for name in frames)]
+        pyarrow.csv.write_csv(
+            pa.Table.from_pandas(frame, preserve_index=False), folder / f"{name}.csv", options
+        )
+    return [
+        "data=files",
+        *(f"{'+' * ('.' in name)}data.{name}={folder / name}.csv" for name in frames),
+    ]
 
 
 def _zipf(size: int, shape: int | tuple[int, int], rng: np.random.Generator) -> np.ndarray:

@@ -1,8 +1,11 @@
 """Timing that the benchmark and the GPU check share."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -15,7 +18,26 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def _rested(work: Callable[[], object]) -> float:
+    time.sleep(0.15)  # another library's idle threads spin for a while
+    return seconds(work)
+
+
+def in_turn(*works: Callable[[], object], repeats: int = 5, warm_ups: int = 1) -> list[list[float]]:
+    """Each one's times. They take turns, so that a slow spell of the machine hits them alike."""
+    rounds = [[_rested(work) for work in works] for _ in range(warm_ups + repeats)][warm_ups:]
+    return [list(times) for times in zip(*rounds, strict=True)]
+
+
 def median_seconds(*works: Callable[[], object], repeats: int = 5) -> list[float]:
-    """After one warm-up each, and in turn, so that a slow spell of the machine hits them alike."""
-    rounds = [[seconds(work) for work in works] for _ in range(repeats + 1)][1:]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+    return [statistics.median(times) for times in in_turn(*works, repeats=repeats)]
+
+
+def peak_bytes(command: Sequence[str]) -> int:
+    """Run a command that must succeed, and return the most memory that it held."""
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"Failed: {' '.join(command)}")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

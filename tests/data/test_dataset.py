@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import pair_set, saves
 
 from xfer_rec import Dataset, InputError
-from xfer_rec.data.text import split_words
+from xfer_rec.data.text import Corpus
 
 TWO = saves(("ann", "a"), ("bob", "b"))
 
@@ -96,7 +96,10 @@ def test_vocabulary_settings(settings, vocabulary):
     ],
 )
 def test_words_in_any_script(text, words):
-    assert split_words(text) == words
+    corpus = Corpus.from_texts([text, None])
+    assert corpus.vocabulary.repeat(corpus.counts.toarray()[0].astype(int)).tolist() == sorted(
+        words
+    )
 
 
 def test_repeated_events_become_a_count():

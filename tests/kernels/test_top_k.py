@@ -52,3 +52,18 @@ def test_ties_fall_alike_for_any_k_and_batch(tied, monkeypatch):
     monkeypatch.setattr(dense, "CPU_BATCH_NUMBERS", 200)
     users, items, rows, candidates = tied
     assert torch.equal(ranked(users, items, rows[100:140], candidates, 3)[0], whole[100:140, :3])
+
+
+@pytest.mark.parametrize("sign", [1, 0, -1])
+def test_leaving_out_short_vectors_changes_no_list(device, monkeypatch, sign):
+    """Positive vectors leave most items out, and without positive scores none is."""
+    generator = torch.Generator().manual_seed(0)
+    users, items = (torch.rand(rows, 6, generator=generator) for rows in (200, 900))
+    items = (items * 2.0 ** -torch.randint(12, (900, 1), generator=generator)).repeat(2, 1)
+    hidden = pairs_from((torch.rand(200, 1800, generator=generator) < 0.2).to(device))
+    given = [
+        each.to(device) for each in (sign * users, items, torch.arange(200), torch.arange(9, 1800))
+    ]
+    expected = next(top_k(*given, 5, hidden))[1:]
+    monkeypatch.setattr("xfer_rec.kernels.ranking._LARGE_CATALOGUE", 0)
+    torch.testing.assert_close(next(top_k(*given, 5, hidden))[1:], expected)

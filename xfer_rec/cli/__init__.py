@@ -1,5 +1,7 @@
 """``xfer-rec VERB key=value ...``. Torch is imported only once a command has proved well formed."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -34,6 +36,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if verb in ("-h", "--help", "help", "--version"):
         print(f"xfer-rec {__version__}" if verb == "--version" else USAGE)
         return 0
+    if (
+        arguments is None
+    ):  # collecting among the libraries' objects would take a tenth of a short run
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as in the files that the verbs write
     log, handler = logging.getLogger("xfer_rec"), _AboveProgressBars()

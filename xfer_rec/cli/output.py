@@ -1,7 +1,12 @@
 """Where a verb's table goes: a file, a pipe or the terminal."""
 
+import bz2
+import gzip
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -16,7 +21,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _ROWS_ON_A_TERMINAL = 200
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2"}
+_ROWS_AT_ONCE = 2**18
+_COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 _NOT_WRITTEN = (".parquet", ".feather", ".xlsx", ".xls", ".zip", ".xz", ".zst")
 
 
@@ -54,7 +60,8 @@ def deliver(frame: "pd.DataFrame", output: Path | None) -> None:
             _write(frame, file, [suffix.lower() for suffix in output.suffixes])
         log.info("Wrote %d rows to %s", len(frame), output)
     elif not sys.stdout.isatty():
-        frame.to_csv(sys.stdout, index=False)
+        for lines in _lines(frame, ","):
+            sys.stdout.write(lines.decode())
     else:
         show_table(list(frame), frame.head(_ROWS_ON_A_TERMINAL).itertuples(index=False))
         if len(frame) > _ROWS_ON_A_TERMINAL:
@@ -62,9 +69,34 @@ def deliver(frame: "pd.DataFrame", output: Path | None) -> None:
 
 
 def _write(frame: "pd.DataFrame", file: IO[bytes], suffixes: list[str]) -> None:
-    compression = _COMPRESSIONS.get("".join(suffixes[-1:]))
-    if ".json" in suffixes:
-        frame.to_json(file, orient="records", compression=compression)
-    else:
-        separator = "\t" if ".tsv" in suffixes else ","
-        frame.to_csv(file, sep=separator, index=False, compression=compression)
+    compressed = _COMPRESSIONS.get("".join(suffixes[-1:]), lambda file, _: nullcontext(file))
+    with compressed(file, "wb") as stream:
+        if ".json" in suffixes:
+            frame.to_json(stream, orient="records")
+        else:
+            stream.writelines(_lines(frame, "\t" if ".tsv" in suffixes else ","))
+
+
+def _lines(frame: "pd.DataFrame", separator: str) -> Iterator[bytes]:
+    """Delimited text. pandas' writer takes five times as long, and Arrow's quotes every text."""
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def cells(column: "pd.Series") -> pa.Array:
+        if column.dtype.kind in "iuf":
+            return pa.array(column).cast(pa.large_string())
+        text = column.astype("str")
+        if (special := text.str.contains(f'[{separator}"\r\n]')).any():
+            text = text.mask(special, '"' + text.str.replace('"', '""') + '"')
+        return pa.array(text)
+
+    gap, end = (pa.scalar(each, pa.large_string()) for each in (separator, "\n"))
+    runs = (frame.iloc[at : at + _ROWS_AT_ONCE] for at in range(0, len(frame), _ROWS_AT_ONCE))
+    for rows in chain([pd.DataFrame([list(frame)])], runs):
+        columns = (cells(column) for _, column in rows.items())
+        lines = pc.binary_join_element_wise(*columns, gap, null_handling="replace")
+        whole = pa.LargeListArray.from_arrays(
+            [0, len(lines)], lines.combine_chunks() if isinstance(lines, pa.ChunkedArray) else lines
+        )
+        yield pc.binary_join(whole, end)[0].as_buffer().to_pybytes() + b"\n"

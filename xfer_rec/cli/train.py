@@ -143,10 +143,13 @@ def load_split(settings: dict[str, Any]) -> "Split":
 @lru_cache(maxsize=1)
 def load_data(settings: str) -> "Dataset":
     """Keyed by JSON, so that the jobs of a sweep read their data once."""
+    import pyarrow
+
     from xfer_rec.data.named import load_named
 
     changes = json.loads(settings)
     data = load_named(changes["name"], changes)
+    pyarrow.default_memory_pool().release_unused()  # it would keep several times the files' size
     counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in data.summary().items())
     log.info("Data (%s): %s", changes["name"], ", ".join(counts))
     return data

@@ -86,7 +86,7 @@ class FeedbackRows:
         contexts, keys = self._contexts(context), pair_keys(user, item)
         for values in contexts.values():
             keys = np.unique(keys, return_inverse=True)[1] * len(values.categories) + values.codes
-        order = np.argsort(keys, kind="stable")
+        order = _stable_order(keys if contexts else user * (item.max() + 1) + item)
         is_last = np.diff(keys[order], append=-1) != 0
         columns = {"user": user, "item": item, "count": np.ones(len(keys), np.float32), **contexts}
         time_problem = None
@@ -105,7 +105,8 @@ class FeedbackRows:
         if "time" in columns and not is_last.all():
             # An event dates from its first row, and a rating from its last.
             order = np.lexsort((columns["time"] * (1 if "rating" in columns else -1), keys))
-        settled = {name: values[order[is_last]] for name, values in columns.items()}
+        standing = order[is_last]
+        settled = {name: columns.pop(name).take(standing) for name in list(columns)}
         if "rating" not in settled:
             totals = np.concatenate([_events(table) for table in self.tables])[order].cumsum()
             settled["count"] = np.diff(totals[is_last], prepend=0).astype(np.float32)
@@ -113,7 +114,7 @@ class FeedbackRows:
         return Domain(
             users,
             items,
-            pd.DataFrame(settled),
+            pd.DataFrame(settled, copy=False),
             duplicates,
             threshold,
             items.rows,
@@ -193,6 +194,14 @@ def _context_cells(table: Table, column: str) -> pd.Series:
 def pair_keys(users: np.ndarray, items: np.ndarray) -> np.ndarray:
     """One integer per pair that sorts by user and then by item."""
     return (np.asarray(users, np.int64) << 32) | np.asarray(items, np.int64)
+
+
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """Where a key and its place fit one integer, a plain sort is several times quicker."""
+    bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (2**bits - 1)
 
 
 def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from xfer_rec.data.dataset import Dataset
-from xfer_rec.data.feedback import pair_keys
+from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.errors import InputError
 
 
@@ -31,8 +31,12 @@ class Unit:
     def draw(self, data: Dataset, count: int, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
         return self.hold_out(data, self.in_order(data, rng)[:count])
 
+    def holds(self, data: Dataset, keys: np.ndarray) -> np.ndarray:
+        """For each row of feedback, whether it has one of these keys."""
+        return among(self.keys(data), np.append(np.sort(keys), np.iinfo(np.int64).max))
+
     def hold_out(self, data: Dataset, keys: np.ndarray) -> tuple[Dataset, Dataset]:
-        feedback, held = data.target.feedback, pd.Series(self.keys(data)).isin(keys).to_numpy()
+        feedback, held = data.target.feedback, self.holds(data, keys)
         train, test = data.with_feedback(feedback[~held]), data.with_feedback(feedback[held])
         test.is_split_part = True
         return train, test

@@ -163,12 +163,14 @@ def _from_file(path: Path, required: Sequence[str], encoding: str) -> Table:
         return set(required) <= set(_standard_names(names))
 
     file = DelimitedFile(path, encoding, is_header, " and ".join(required))
-    frame = file.read().apply(lambda cells: cells.str.strip())
-    headers = [header.strip() for header in file.names]
+    frame, headers = file.read(), [header.strip() for header in file.names]
+    for column in frame:
+        frame[column] = frame[column].str.strip()
     names = _standard_names(headers)
     # Files that were joined end to end repeat their header.
     repeated = (frame == headers).all(axis=1) & (len(headers) > 1)
-    frame = _named(frame[(frame != "").any(axis=1) & ~repeated], names, str(path))
+    kept = (frame != "").any(axis=1) & ~repeated
+    frame = _named(frame if kept.all() else frame[kept], names, str(path))
     return Table(
         frame,
         str(path),

@@ -4,11 +4,14 @@ import html
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 from scipy import sparse
 
@@ -36,7 +39,8 @@ def normalise(text: str) -> str:
 
 
 def split_words(text: str) -> list[str]:
-    text = html.unescape(_HTML_TAG.sub(" ", text) if "<" in text else text)
+    """No word spans white space, so a text's words are those of its pieces."""
+    text = html.unescape(text)
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     text = normalise(text)
@@ -56,15 +60,16 @@ class Corpus:
 
     @classmethod
     def from_texts(cls, texts: Iterable[str | None]) -> Self:
-        from sklearn.feature_extraction.text import CountVectorizer
-
-        # The vectoriser refuses a corpus without words, which new documents may well be.
-        written = pd.Series(list(texts), dtype="str").fillna("")
-        documents = [*written.tolist(), "placeholder"]
-        vectoriser = CountVectorizer(analyzer=split_words, dtype=np.float32)
-        counts = sparse.csr_array(vectoriser.fit_transform(documents)[:-1])
-        counts.sort_indices()
-        return cls(counts, pd.Index(vectoriser.get_feature_names_out(), dtype="str"), written)
+        """Texts are cut at white space, and each distinct piece is split into words just once."""
+        written = pd.Series(texts if isinstance(texts, pd.Series) else list(texts), dtype="str")
+        plain = (written := written.fillna("").reset_index(drop=True)).copy()
+        if (marked := written.str.contains("<", regex=False)).any():
+            plain[marked] = written[marked].map(partial(_HTML_TAG.sub, " "))
+        by_piece, pieces = _counted(pc.ascii_split_whitespace(pa.chunked_array(pa.array(plain))))
+        words = pa.array(list(map(split_words, pieces.tolist())), pa.large_list(pa.large_string()))
+        by_word, vocabulary = _counted(pa.chunked_array([words]))
+        vocabulary, order = vocabulary.sort_values(return_indexer=True)
+        return cls(canonical(by_piece @ by_word[:, order]), vocabulary, written)
 
     @classmethod
     def combine(cls, corpora: Sequence[tuple[Self, np.ndarray]], documents: int) -> Self:
@@ -115,6 +120,14 @@ def read_documents(table: Table) -> tuple[Corpus, IdColumn]:
     return Corpus.from_texts(texts[first]), IdColumn(
         items.codes[first], items.distinct, items.dtype
     )
+
+
+def _counted(lists: pa.ChunkedArray) -> tuple[sparse.csr_array, pd.Index]:
+    """Lists of texts as a matrix of counts, and the texts of its columns."""
+    codes, distinct = pd.factorize(pd.array(pc.list_flatten(lists), dtype="str"))
+    offsets = np.append(0, pc.list_value_length(lists).to_numpy().cumsum())
+    counts = np.ones(len(codes), np.float32), codes, offsets
+    return sparse.csr_array(counts, (len(lists), len(distinct))), pd.Index(distinct)
 
 
 def _from_counts(table: Table, items: IdColumn) -> tuple[Corpus, IdColumn]:

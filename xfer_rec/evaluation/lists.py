@@ -1,5 +1,6 @@
 """Metrics of what the lists hold, beside how often they hit."""
 
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -54,10 +55,14 @@ class IntraListDiversity(ListMetric):
 
     name = "diversity"
 
+    @cached_property
+    def _squares(self) -> Tensor:
+        return torch.linalg.vector_norm(self.catalogue.directions, dim=1).square()
+
     def figure(self, items: Tensor, filled: Tensor, hits: Tensor) -> Tensor:
         directions, lengths = self.catalogue.directions, filled.sum(1)
         sums = F.embedding_bag(items, directions, mode="sum", per_sample_weights=filled)
-        own = (torch.linalg.vector_norm(directions, dim=1).square()[items] * filled).sum(1)
+        own = (self._squares[items] * filled).sum(1)
         return torch.where(
             lengths > 1, 1 - (sums.square().sum(1) - own) / (lengths * (lengths - 1)), torch.nan
         )
@@ -78,10 +83,13 @@ class Serendipity(ListMetric):
 
     name = "serendipity"
 
+    @cached_property
+    def _obvious(self) -> Tensor:
+        counts = self.catalogue.counts[self.catalogue.candidates]
+        return counts.topk(min(self.k, len(counts))).values[-1].clamp_min(1)
+
     def figure(self, items: Tensor, filled: Tensor, hits: Tensor) -> Tensor:
-        counts, candidates = self.catalogue.counts, self.catalogue.candidates
-        obvious = counts[candidates].topk(min(self.k, len(candidates))).values[-1].clamp_min(1)
-        return (hits & (counts[items] < obvious)).sum(1) / self.k
+        return (hits & (self.catalogue.counts[items] < self._obvious)).sum(1) / self.k
 
 
 class NewItemShare(ListMetric):

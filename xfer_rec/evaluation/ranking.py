@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from xfer_rec.serving import Server
 
 log = logging.getLogger(__name__)
 
+_PLACES_PER_UPDATE = 1600
 _ACTIVITY_GROUPS = {"0": 0, "1-4": 1, "5-19": 5, "20-99": 20, "100+": 100}
 
 
@@ -119,8 +121,10 @@ class RankingTest:
         ranked = self.server.rank(
             self.users[known], self.candidates, self.ks[-1], self.hidden, self.diversity
         )
-        for batch, lists, _ in ranked:
-            positions, lists = known[batch], lists.cpu()
+        # Every metric has a fixed cost per update, so several batches make one.
+        while chunk := list(islice(ranked, max(_PLACES_PER_UPDATE // self.ks[-1], 1))):
+            positions = known[chunk[0][0].start : chunk[-1][0].stop]
+            lists = torch.cat([lists for _, lists, _ in chunk]).cpu()
             keys = torch.from_numpy(pair_keys(self.users[positions, None], lists.numpy()))
             hits = wanted[torch.searchsorted(wanted[:-1], keys)] == keys
             yield positions, lists, hits, relevant[positions]

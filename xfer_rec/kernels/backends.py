@@ -16,19 +16,19 @@ LANES = 8  # the Numba kernels copy a table whose width is no multiple of this
 _PACKAGES = {"numba": "xfer_rec.kernels.cpu", "triton": "xfer_rec.kernels.cuda"}
 # Less work than this, in numbers read, does not repay loading Numba.
 _WORTH_COMPILING = 2**23
-_QUICK_IN_TORCH = ("rows", "scored_rows", "route")
 _inherited_threads = False
 
 
-def compiled(kernel: str, table: Tensor, work: int) -> Any:
+def compiled(kernel: str, table: Tensor, work: int, wins: bool = True) -> Any:
     """The compiled kernel of this name for ``table``'s device, or None if torch should do the work.
 
+    By default that is Numba, on enough ``work`` of a kind on which it ``wins``.
     ``XFER_REC_KERNELS`` overrides the choice with ``torch``, ``numba`` or ``triton``.
     """
     choice, on_cpu = os.environ.get("XFER_REC_KERNELS") or "auto", table.device.type == "cpu"
     if choice not in ("auto", "torch", *_PACKAGES):
         raise InputError(f"XFER_REC_KERNELS is {choice!r}. Choose auto, torch, numba or triton.")
-    if choice == "auto" and work >= _WORTH_COMPILING and kernel not in _QUICK_IN_TORCH:
+    if choice == "auto" and work >= _WORTH_COMPILING and wins:
         choice = "numba"
     usable = {
         "numba": on_cpu and not _inherited_threads,

@@ -14,6 +14,8 @@ from xfer_rec.kernels.backends import compiled
 from xfer_rec.kernels.dense import row_batches
 from xfer_rec.kernels.processes import ALONE, Processes
 
+_NARROW = 64  # on wider tables torch's sampled product is as quick as Numba's
+
 with warnings.catch_warnings(action="ignore"):  # torch gives its notices on CSR tensors once
     torch.sparse_csr_tensor([0, 1], [0], [1.0], device="cpu")
 
@@ -169,7 +171,7 @@ class Pairs:
         self, left: Tensor, right: Tensor, weights: Tensor, slopes: Tensor | None = None
     ) -> Tensor:
         """``rows(weights * dot(left, right) + slopes, right)``."""
-        if kernel := compiled("scored_rows", right, self.work(right)):
+        if kernel := compiled("scored_rows", right, self.work(right), wins=False):
             sums = kernel(self.local, left[self.span], right, weights, slopes)
             return self.processes.join(sums, self.bounds)
         pulls = self.dot(left, right).mul_(weights)
@@ -195,7 +197,7 @@ def gathered_dot(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor) -> 
 
 
 def _rows(pairs: Pairs, weights: Tensor, right: Tensor) -> Tensor:
-    if kernel := compiled("rows", right, pairs.work(right)):
+    if kernel := compiled("rows", right, pairs.work(right), wins=False):
         return kernel(pairs, weights, right)
     return F.embedding_bag(
         pairs.columns,
@@ -215,7 +217,7 @@ class _Dot(torch.autograd.Function):
         ctx.pairs = pairs
         ctx.save_for_backward(left, right)
         pairs, left = pairs.local, left[pairs.span]
-        if kernel := compiled("dot", left, pairs.work(left)):
+        if kernel := compiled("dot", left, pairs.work(left), wins=left.shape[1] <= _NARROW):
             return kernel(pairs, left, right)
         # Torch's sampled product takes no more pairs than cells, which repeated pairs can be.
         if left.device.type not in ("cpu", "cuda") or not 0 < len(pairs) <= len(left) * len(right):

@@ -118,7 +118,9 @@ def renew_documents(
     if kernel := compiled("renew_documents", words, fold.pairs.work(words)):
         return kernel(fold, documents, words, scale, routes)
     vectors, pairs = documents.totals * scale, fold.pairs
-    found, sums = (compiled("route", words, len(pairs)) or route)(fold, vectors, words, routes)
+    found, sums = (compiled("route", words, len(pairs), wins=False) or route)(
+        fold, vectors, words, routes
+    )
     documents.renew(sums, vectors)
     return Renewed(
         found, _tally(pairs, found, routes) if routes else None, pairs.cols(found.weights, vectors)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from xfer_rec.errors import InputError
 from xfer_rec.inputs import Feedback
+from xfer_rec.kernels.memo import Memo
 from xfer_rec.knowledge import Topics
 from xfer_rec.objective.blocks import Block, require_shape
 from xfer_rec.objective.losses import Loss
@@ -22,17 +23,21 @@ class WordLikelihood(Term):
     def __init__(self, block: Block, topics: Topics) -> None:
         super().__init__()
         require_shape("block", block, topics.shape)
-        self.block, self.topics = block, topics
+        self.block, self.topics, self._memo = block, topics, Memo()
+
+    def _chances(self) -> Tensor:
+        theta, topics = self.block(), self.topics
+        return self._memo.of(theta, lambda: topics.text.pairs.dot(theta, topics.word_topics))
 
     def forward(self) -> Tensor:
         theta, topics, pairs = self.block(), self.topics, self.topics.text.pairs
-        logs = pairs.dot(theta, topics.word_topics).log()
+        logs = self._chances().log()
         words = pairs.processes.total(topics.topic_counts[pairs.pair_span] @ logs)
         return -words - topics.alpha * theta.log().sum()
 
     def pseudo_counts(self, block: Block) -> Tensor:
         theta, topics, pairs = block(), self.topics, self.topics.text.pairs
-        weights = topics.topic_counts[pairs.pair_span] / pairs.dot(theta, topics.word_topics)
+        weights = topics.topic_counts[pairs.pair_span] / self._chances()
         return pairs.rows(weights, topics.word_topics).mul_(theta).add_(topics.alpha)
 
 

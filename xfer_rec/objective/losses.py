@@ -7,6 +7,7 @@ from torch import Tensor
 from xfer_rec.errors import SettingError
 from xfer_rec.inputs import Feedback, Relation
 from xfer_rec.kernels import Pairs, gram
+from xfer_rec.kernels.memo import Memo
 from xfer_rec.objective.blocks import Block
 from xfer_rec.objective.quadratic import Products, Quadratic, Through
 from xfer_rec.objective.rules import Facing, Rule
@@ -49,6 +50,7 @@ class AllPairs(Loss):
         super().__init__(data, rule, weight)
         self.unobserved, self.targets = weight * unobserved, self.data.values
         self.confidence = self.targets.new_full((), weight).expand_as(self.targets)
+        self._grams = Memo(), Memo()
         self._views: dict[int, tuple[Pairs, Tensor, Tensor]] = {}
 
     def forward(self) -> Tensor:
@@ -57,7 +59,7 @@ class AllPairs(Loss):
         errors = (self.targets - scores).square_().mul_(self.confidence)
         entries = pairs.total(errors.sub_(scores.square(), alpha=self.unobserved))
         # Σ score² over all pairs is the inner product of the two Gram matrices.
-        everywhere = _gram_of_filled(rows, pairs) * _gram_of_filled(columns, pairs.flipped)
+        everywhere = self._gram(0, rows) * self._gram(1, columns)
         return (entries + self.unobserved * everywhere.sum()) / 2
 
     def quadratic(self, block: Block) -> list[Quadratic] | None:
@@ -77,12 +79,30 @@ class AllPairs(Loss):
     def _products(self, facing: Facing, x: Tensor) -> Products:
         (side, own, others), width = facing, x.shape[1]
         pairs, weights, slopes = self._view(side)
-        shared = self.unobserved * _gram_of_filled(others, self._view(1 - side)[0])
+        shared = self.unobserved * self._gram(1 - side, others)
         pull = None
         if own is not x:  # what the rule adds to the block, or sets beside it
             pull = (own - F.pad(x, (0, own.shape[1] - width))) @ shared[:, :width]
         narrow, square = others[:, :width].contiguous(), shared[:width, :width]
         return Products(pairs, narrow, weights, slopes, square, pull, scoring=(own, others))
+
+    def _gram(self, side: int, vectors: Tensor) -> Tensor:
+        """Of that side's rows that have a pair. A process takes its own, unless autograd looks."""
+        pairs = self.data.pairs.flipped if side else self.data.pairs
+        traced = torch.is_grad_enabled() and vectors.requires_grad
+        own, filled = (
+            (vectors, pairs.filled_rows)
+            if traced
+            else (vectors[pairs.span], pairs.local.filled_rows)
+        )
+        square = self._grams[side].of(
+            vectors, lambda: gram(own, None if len(filled) == len(own) else filled)
+        )
+        return (
+            square
+            if traced
+            else pairs.processes.sum(square.clone(memory_format=torch.contiguous_format))
+        )
 
     def _view(self, side: int) -> tuple[Pairs, Tensor, Tensor]:
         """The pairs with that side as their rows, their extra confidence and their slope at 0."""
@@ -114,14 +134,3 @@ class OneClass(AllPairs):
         self.observed = weight * observed
         self.per_event = per_event
         self.confidence = self.observed * (counts if per_event else self.targets)
-
-
-def _gram_of_filled(vectors: Tensor, pairs: Pairs) -> Tensor:
-    """The Gram matrix of the rows that have a pair."""
-    # Autograd must see every row, and otherwise each process takes its own.
-    traced = torch.is_grad_enabled() and vectors.requires_grad
-    own, filled = (
-        (vectors, pairs.filled_rows) if traced else (vectors[pairs.span], pairs.local.filled_rows)
-    )
-    square = gram(own, None if len(filled) == len(own) else filled)
-    return square if traced else pairs.processes.sum(square.contiguous())

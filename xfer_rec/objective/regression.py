@@ -12,6 +12,7 @@ from torch import Tensor
 
 from xfer_rec.inputs import Relation
 from xfer_rec.kernels import column_batches, normal
+from xfer_rec.kernels.memo import Memo
 from xfer_rec.knowledge.sources import Sources, stacked
 from xfer_rec.objective.blocks import Block, require_shape
 from xfer_rec.objective.quadratic import Quadratic, Ridge, Seeds
@@ -112,7 +113,7 @@ class Regression(Term):
         self.sources = sources
         self.weight = weight
         self.learn = learn
-        self._expected: tuple[Tensor, int, Tensor] | None = None
+        self._expected = Memo()
         if learn:
             self.register_buffer("precision", torch.full((1, block.shape[1]), weight, device="cpu"))
 
@@ -134,14 +135,7 @@ class Regression(Term):
 
     def expected(self) -> Tensor:
         """X · map. The block's step, the map's and the objective all ask for the same one."""
-        table = self.map()
-        if table.requires_grad:
-            return self.design.rows.times(table)
-        # A tuple, or torch would take the table for a parameter of this term.
-        known = self._expected
-        if known is None or known[0] is not table or known[1] != table._version:
-            known = self._expected = table, table._version, self.design.rows.times(table)
-        return known[2]
+        return self._expected.of(self.map(), lambda: self.design.rows.times(self.map()))
 
     def strength(self) -> Tensor | float:
         return self.precision if self.learn else self.weight
@@ -149,7 +143,7 @@ class Regression(Term):
     def forward(self) -> Tensor:
         tables = self._gaps(), self.map()
         if not self.learn:
-            return self.weight / 2 * sum(each.flatten() @ each.flatten() for each in tables)
+            return self.weight / 2 * torch.stack([t.flatten() @ t.flatten() for t in tables]).sum()
         return (self.precision * sum(each.square().sum(0) for each in tables)).sum() / 2
 
     def quadratic(self, block: Block) -> list[Quadratic]:

@@ -224,7 +224,8 @@ def _entries(
     best, scores = np.empty((lists, width), np.int64), np.empty((lists, width), np.float32)
     for batch, found, values in ranked if best.size else ():
         best[batch], scores[batch] = found.numpy(force=True), values.numpy(force=True)
-    filled = best >= 0
+    if (filled := best >= 0).all():
+        return *np.indices(best.shape).reshape(2, -1), best.ravel(), scores.ravel()
     return *filled.nonzero(), best[filled], scores[filled]
 
 

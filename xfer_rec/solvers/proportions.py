@@ -53,15 +53,14 @@ def anchored_proportions(
     """
     if not weight:
         return counts / counts.sum(1, keepdim=True)
-    pull = weight * centre
-    multiplier = (counts + guess * (pull - weight * guess)).sum(1, keepdim=True)
-    spread = (4 * weight * counts).sqrt_()
+    # With the multiplier in units of 2 · weight, θ = slope + √(slope² + counts / weight).
+    pull, spread = centre / 2, counts / weight
+    multiplier = (spread + guess * (centre - guess)).sum(1, keepdim=True) / 2
     for _ in range(_NEWTON_STEPS):
         slope = (pull - multiplier).expand_as(counts)
-        root = torch.hypot(slope, spread)
-        # Of the root's two forms, each sign of the slope takes the one that does not cancel.
-        wide = root + slope.abs()
-        theta = torch.where(slope > 0, wide / (2 * weight), 2 * counts / wide)
+        root = torch.addcmul(spread, slope, slope).sqrt_()
+        # The same sum, in a form that cancels for neither sign of the slope.
+        theta = (spread / slope.abs().add_(root)).add_(slope.relu(), alpha=2)
         total = theta.sum(1, keepdim=True)
         if (total - 1).abs().max() < _TOLERANCE:
             break

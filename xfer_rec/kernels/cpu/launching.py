@@ -1,5 +1,6 @@
 """Compiling kernels, and running them on torch's tensors with torch's number of threads."""
 
+import logging
 import threading
 import zlib
 from collections.abc import Callable
@@ -11,10 +12,13 @@ from typing import Any
 import numba
 import torch
 import torch.nn.functional as F
+from numba.core import event
 from numba.extending import register_jitable
 from torch import Tensor
 
 from xfer_rec.kernels.backends import LANES, in_whole_lanes
+
+log = logging.getLogger(__name__)
 
 _ROW_COST = 4  # in pairs
 _one_at_a_time = threading.Lock()  # without OpenMP, Numba's threads serve one caller
@@ -23,6 +27,19 @@ _one_at_a_time = threading.Lock()  # without OpenMP, Numba's threads serve one c
 _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "_nrt": False}
 jitted: Any = register_jitable(**_OPTIONS, no_cfunc_wrapper=True)
 inlined: Any = register_jitable(**_OPTIONS, no_cfunc_wrapper=True, forceinline=True)
+
+
+class _Notice(event.Listener):
+    def on_start(self, _: Any) -> None:
+        _say_compiling()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@cache
+def _say_compiling() -> None:
+    log.info("Compiling kernels for this machine. Later runs reuse them.")
 
 
 def launch(kernel: Callable[..., None], *arguments: Any, parts: int | None = None) -> None:
@@ -35,7 +52,8 @@ def launch(kernel: Callable[..., None], *arguments: Any, parts: int | None = Non
     with _one_at_a_time:
         numba.set_num_threads(threads := min(wanted, numba.config.NUMBA_NUM_THREADS))
         torch.set_num_threads(wanted)  # Numba's start resets OpenMP's number, which torch shares
-        _in_parallel(kernel)(parts or threads, arrays)
+        with event.install_listener("numba:compile", _Notice()):
+            _in_parallel(kernel)(parts or threads, arrays)
 
 
 def scratch(like: Tensor, vectors: int, width: int) -> Tensor:

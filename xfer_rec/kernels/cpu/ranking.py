@@ -19,7 +19,10 @@ def largest(scores: Tensor, k: int, room: int) -> tuple[Tensor, Tensor, Tensor]:
     """The values and their rows, and the columns that had more than ``room`` contenders."""
     count, scores = scores.shape[1], padded(scores)
     width, parts = scores.shape[1], torch.get_num_threads()
-    values, rows = scores.new_full((width, k), -torch.inf), scores.new_zeros(width, k).long()
+    values, rows = (
+        scores.new_full((width, k), -torch.inf),
+        scores.new_zeros(width, k, dtype=torch.int64),
+    )
     maxima, bars = scores.new_full((parts, room, width), -torch.inf), scores.new_empty(width)
     kept = scores.new_empty(parts, width, room), rows.new_empty(parts, width, room)
     found, spare = rows.new_zeros(parts, width), scratch(scores, 1, room)
@@ -104,7 +107,7 @@ def _bar(maxima: Any, k: int) -> Any:
 
 
 @jitted
-def _above(values: Any, bar: Any) -> int:
+def _above(values: Any, bar: Any) -> Any:
     count = np.int32(0)
     for index in range(len(values)):
         count = np.int32(count + (values[index] > bar))
