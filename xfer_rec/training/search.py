@@ -24,7 +24,7 @@ _SHAPES = {
     "new_user_contrast": ("users", (1.0, 1.4, 1.8)),
 }
 _LIFTS = (0.6, 0.8, 1.0, 1.2, 1.45, 1.75, 2.1, 2.6)
-_AS_GOOD, _MOST_EXCESS = 0.98, 1.25
+_AS_GOOD, _MOST_EXCESS = 0.98, 1.1
 
 
 class Stage(NamedTuple):
