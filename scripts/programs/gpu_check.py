@@ -1,10 +1,11 @@
-"""Run the tests on a device, compare its results with the CPU's, and time it."""
+"""Run the tests on a device, compare its results with the CPU's, and time each back end."""
 
 import argparse
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,8 +28,8 @@ from xfer_rec.solvers import LeastSquares
 SCORE_TOLERANCE = 0.01
 
 
-def comparisons(device: torch.device) -> Iterator[tuple[str, float]]:
-    """Each model's distance from its CPU scores, as a share of their size."""
+def comparisons(device: torch.device, backends: list[str]) -> Iterator[list[Any]]:
+    """Each model's distance from its CPU scores, as a share of their size, by back end."""
     data = latent()
     for name in choices("model"):
         known = Recipe.load(name).config
@@ -39,14 +40,22 @@ def comparisons(device: torch.device) -> Iterator[tuple[str, float]]:
             if key in known
         }
         scores = []
-        for accelerator in ("cpu", device.type):
+        for accelerator, kernels in (("cpu", "torch"), *((device.type, each) for each in backends)):
+            os.environ["XFER_REC_KERNELS"] = kernels
             model = Recommender(name, trainer={"accelerator": accelerator}, **settings).fit(data)
             users, items = model.vectors()
             scores.append(users.to_numpy() @ items.to_numpy().T)
-        yield name, float(np.linalg.norm(scores[1] - scores[0]) / np.linalg.norm(scores[0]))
+        yield [
+            name,
+            *(
+                float(np.linalg.norm(each - scores[0]) / np.linalg.norm(scores[0]))
+                for each in scores[1:]
+            ),
+        ]
 
 
-def timings(device: torch.device, shrink: int) -> Iterator[tuple[str, str]]:
+def timings(device: torch.device, shrink: int, kernels: str) -> Iterator[tuple[str, str]]:
+    os.environ["XFER_REC_KERNELS"] = kernels
     pairs, counts = _skewed(138_000 // shrink, 27_000, 10_000_000 // shrink, device)
     objective = Objective(
         Recipe.load("ials", factors=128), {"interactions": Feedback(pairs, counts.sign())}
@@ -101,12 +110,14 @@ def main() -> None:
         "CPU, at a small size" if small else torch.cuda.get_device_name(device), torch.__version__
     )
 
-    suite = "tests/kernels" if small else "tests"
+    suite = "tests/kernels/test_products.py" if small else "tests"
     tests = subprocess.run([sys.executable, "-m", "pytest", "-q", suite, "--device", device.type])
-    distances = dict(comparisons(device))
-    show_table(["model", "distance from the CPU's scores"], distances.items())
-    show_table(["work", "time"], timings(device, shrink=500 if small else 1))
-    if tests.returncode or not all(distance <= SCORE_TOLERANCE for distance in distances.values()):
+    backends = ["torch", "numba" if small else "triton"]
+    distances = list(comparisons(device, backends))
+    show_table(["distance from the CPU's scores", *backends], distances)
+    times = [dict(timings(device, 500 if small else 1, kernels)) for kernels in backends]
+    show_table(["time", *backends], ([work, *(each[work] for each in times)] for work in times[0]))
+    if tests.returncode or not all(gap <= SCORE_TOLERANCE for row in distances for gap in row[1:]):
         sys.exit(f"The tests failed, or a distance is above {SCORE_TOLERANCE}.")
 
 

@@ -25,3 +25,8 @@ def test_a_table_reads_back_as_it_was(tmp_path, monkeypatch, name, rows):
         tmp_path / name, sep="\t" if "tsv" in name else ",", dtype=dict(frame.dtypes)
     )
     pd.testing.assert_frame_equal(found, frame, check_exact=True)
+
+
+def test_a_whole_float_keeps_its_point(capsys):
+    output.deliver(pd.DataFrame({"rank": [1, 2], "score": [-4.0, 0.5]}), None)
+    assert capsys.readouterr().out == "rank,score\n1,-4.0\n2,0.5\n"

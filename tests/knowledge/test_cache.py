@@ -58,6 +58,7 @@ def test_a_fit_stopped_among_the_topic_sweeps_goes_on_from_there(
     assert scores_of(model).equals(scores_of(small(name).fit(shop)))
 
 
+@pytest.mark.filterwarnings("ignore:::pytorch_lightning")  # threads undo each other's filters
 def test_runs_that_share_a_cache_fit_their_topics_once(shop, tmp_path, sweeps):
     models = [small("ctr_lda", cache=tmp_path, epochs=epochs) for epochs in (1, 2)]
     with ThreadPoolExecutor(2) as pool:

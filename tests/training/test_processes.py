@@ -81,3 +81,18 @@ def test_a_lost_process_ends_the_fit_and_it_resumes(in_tmp):
     )
     assert main([*TRAIN.split(), "split=none", epochs, "output=one"]) == 0
     assert_same_run("two", "one")
+
+
+def test_a_sweep_of_two_processes_goes_on_past_a_job_that_only_the_first_can_refuse(in_tmp):
+    Path("a file").touch()
+    options = [
+        "-m",
+        "model=ctr_lda,lda",
+        "trainer.devices=2,1",
+        "cache=a file/cache",
+        "output=sweep",
+    ]
+    done = subprocess.run([*COMMAND, *options], capture_output=True, text=True, timeout=100)
+    assert "4 of 4 jobs failed" in done.stderr
+    assert "Not a directory" in done.stderr
+    assert "need the same trainer.devices" in done.stderr

@@ -85,7 +85,10 @@ def _lines(frame: "pd.DataFrame", separator: str) -> Iterator[bytes]:
 
     def cells(column: "pd.Series") -> pa.Array:
         if column.dtype.kind in "iuf":
-            return pa.array(column).cast(pa.large_string())
+            numbers = pa.array(column).cast(pa.large_string())
+            # Without its point, a column of whole floats would read back as integers.
+            whole = column.dtype.kind == "f" and (column == column.round()).any()
+            return pc.replace_substring_regex(numbers, r"^-?\d+$", r"\0.0") if whole else numbers
         text = column.astype("str")
         if (special := text.str.contains(f'[{separator}"\r\n]')).any():
             text = text.mask(special, '"' + text.str.replace('"', '""') + '"')

@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,12 @@ from xfer_rec.errors import InputError
 from xfer_rec.storage import write_text
 
 log = logging.getLogger(__name__)
+
+
+def own_rank() -> int | None:
+    """This process's place among a fit's, or None if it is alone."""
+    distributed = sys.modules.get("torch.distributed")
+    return distributed.get_rank() if distributed and distributed.is_initialized() else None
 
 
 class RunFolder:
@@ -83,18 +90,24 @@ class Sweep:
             yield record
         except (InputError, OSError, MemoryError) as error:
             record["row"] = {"error": str(error) or "out of memory"}
+            if own_rank() is not None and not isinstance(error, InputError):
+                # The other processes know nothing of it, and would wait in this job for ever.
+                raise SystemExit(f"error: {record['row']['error']}") from None
         except OmegaConfBaseException as error:
             record["row"] = {"error": str(explained(error, "train", overrides))}
         write_text(self.scratch / f"{number}.json", json.dumps(record))
 
-    def place(self, output: Path) -> RunFolder:
+    def place(self, output: Path, processes: list[Any]) -> RunFolder:
         """The sweep's folder, in which each job gets one of its own."""
-        first = self.scratch / "output"
-        with FileLock(self.scratch / "output.lock"):
+        first = self.scratch / "first"
+        with FileLock(self.scratch / "first.lock"):
             if not first.exists():
-                write_text(first, str(output))
-        if Path(first.read_text("utf-8")) != output:
+                write_text(first, json.dumps([str(output), processes]))
+        folder, numbers = json.loads(first.read_bytes())
+        if Path(folder) != output:
             raise InputError("All jobs of a sweep need the same output; each gets a folder in it.")
+        if numbers != processes:
+            raise InputError("All jobs of a sweep need the same trainer.devices and num_nodes.")
         return RunFolder(output)
 
     def collect(self) -> None:
@@ -102,11 +115,11 @@ class Sweep:
             record = json.loads(file.read_bytes())
             self.settings.append(record["settings"])
             self.rows.append(record["row"])
-        if (output := self.scratch / "output").exists():
-            self.folder = RunFolder(Path(output.read_text("utf-8")))
+        if (first := self.scratch / "first").exists():
+            self.folder = RunFolder(Path(json.loads(first.read_bytes())[0]))
 
     def write_results(self) -> None:
-        if all("error" in row for row in self.rows):
+        if own_rank() or all("error" in row for row in self.rows):
             return
         rows = [settings | row for settings, row in zip(self.settings, self.rows, strict=True)]
         columns = dict.fromkeys(key for row in [*self.settings, *self.rows] for key in row)
@@ -115,8 +128,8 @@ class Sweep:
         writer.writerows(rows)
         write_text(self.folder.results, text.getvalue())
 
-    def finish(self, first: bool) -> None:
-        """Of a fit's processes, the ``first`` alone reports and tidies."""
+    def finish(self) -> None:
+        first = not own_rank()
         errors = [row["error"] for row in self.rows if "error" in row]
         if first and len(errors) < len(self.rows):
             show_sweep(self.settings, self.rows)

@@ -5,7 +5,6 @@ import logging
 import os
 import runpy
 import shutil
-import sys
 import time
 from functools import lru_cache, partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from xfer_rec.cli import application
 from xfer_rec.cli.display import show_metrics
-from xfer_rec.cli.runs import RunFolder, Sweep
+from xfer_rec.cli.runs import RunFolder, Sweep, own_rank
 from xfer_rec.errors import SettingError
 from xfer_rec.recipe import Recipe
 from xfer_rec.settings import Seed, checked, cutoffs
@@ -38,7 +37,7 @@ def main(arguments: list[str]) -> None:
     def single_job(config: DictConfig) -> None:
         folder = RunFolder(output_of(config))
         metrics = train(config, folder, folder.cache)
-        if _is_first():
+        if not own_rank():
             shutil.rmtree(folder.cache, ignore_errors=True)
             show_metrics(metrics, config.model.name)
             log.info("Saved the run in %s", folder.path)
@@ -46,7 +45,9 @@ def main(arguments: list[str]) -> None:
     def sweep_job(config: DictConfig) -> None:
         hydra = HydraConfig.get()
         with sweep.job(hydra.job.num, list(hydra.overrides.task)) as job:
-            folder = sweep.place(output_of(config))
+            folder = sweep.place(
+                output_of(config), [config.trainer.devices, config.trainer.num_nodes]
+            )
             if not (config.overwrite or config.resume):
                 folder.refuse_taken()
             job["row"] = train(config, RunFolder(folder.path / str(hydra.job.num)), folder.cache)
@@ -63,9 +64,8 @@ def main(arguments: list[str]) -> None:
         finally:
             load_data.cache_clear()
             sweep.collect()
-            if _is_first():
-                sweep.write_results()
-    sweep.finish(_is_first())
+            sweep.write_results()
+    sweep.finish()
 
 
 def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, float]:
@@ -125,12 +125,6 @@ def train(config: DictConfig, folder: RunFolder, scratch: Path) -> dict[str, flo
         model.fit(data, checkpoint=folder.checkpoint, resume=in_refit, start_from=start_from)
     processes.by_first(partial(folder.finish, settings, metrics))
     return metrics
-
-
-def _is_first() -> bool:
-    """Whether this is a lone process, or the first of a fit's."""
-    distributed = sys.modules.get("torch.distributed")
-    return not (distributed and distributed.is_initialized() and distributed.get_rank())
 
 
 def load_split(settings: dict[str, Any]) -> "Split":

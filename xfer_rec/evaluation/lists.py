@@ -1,7 +1,7 @@
 """Metrics of what the lists hold, beside how often they hit."""
 
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -27,8 +27,8 @@ class ListMetric(Metric):
     total: Tensor
     lists: Tensor
 
-    def __init__(self, k: int, catalogue: Catalogue) -> None:
-        super().__init__(sync_on_compute=False)
+    def __init__(self, k: int, catalogue: Catalogue, **options: Any) -> None:
+        super().__init__(**options)
         self.k, self.catalogue = k, catalogue
         self.add_state("total", torch.zeros((), dtype=torch.float64, device="cpu"), "sum")
         self.add_state("lists", torch.zeros((), dtype=torch.int64, device="cpu"), "sum")

@@ -3,7 +3,7 @@
 torchmetrics' own retrieval metrics keep every score, and count a score of 0 or less as a miss.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -24,8 +24,8 @@ class RankingMetric(Metric):
     total: Tensor
     users: Tensor
 
-    def __init__(self, k: int) -> None:
-        super().__init__(sync_on_compute=False)  # each process of a fit scores alone
+    def __init__(self, k: int, **options: Any) -> None:
+        super().__init__(**options)
         self.k = k
         self.add_state("total", torch.zeros((), dtype=torch.float64, device="cpu"), "sum")
         self.add_state("users", torch.zeros((), dtype=torch.int64, device="cpu"), "sum")
@@ -113,8 +113,8 @@ class Coverage(Metric):
     full_state_update = False
     shown: Tensor
 
-    def __init__(self, k: int, items: int, candidates: int) -> None:
-        super().__init__(sync_on_compute=False)  # each process of a fit scores alone
+    def __init__(self, k: int, items: int, candidates: int, **options: Any) -> None:
+        super().__init__(**options)
         self.k, self.candidates = k, candidates
         self.add_state("shown", torch.zeros(items + 1, dtype=torch.uint8, device="cpu"), "max")
 

@@ -21,6 +21,7 @@ from xfer_rec.serving import Server
 log = logging.getLogger(__name__)
 
 _PLACES_PER_UPDATE = 1600
+_UNSHARED = {"sync_on_compute": False}  # a process scores all users, and may do so alone
 _ACTIVITY_GROUPS = {"0": 0, "1-4": 1, "5-19": 5, "20-99": 20, "100+": 100}
 
 
@@ -69,9 +70,11 @@ class RankingTest:
             self.hidden = server.hiding(IdColumn.of(users), IdColumn.of(items))
 
     def means(self) -> dict[str, float]:
-        metrics = [kind(k) for kind in RANKING_METRICS for k in self.ks]
+        metrics = [kind(k, **_UNSHARED) for kind in RANKING_METRICS for k in self.ks]
         of_lists = self._list_metrics()
-        coverages = [Coverage(k, self.hidden.width, len(self.candidates)) for k in self.ks]
+        coverages = [
+            Coverage(k, self.hidden.width, len(self.candidates), **_UNSHARED) for k in self.ks
+        ]
         for _, lists, hits, relevant in self._batches():
             for metric in metrics:
                 metric.update(hits, relevant)
@@ -112,7 +115,7 @@ class RankingTest:
         catalogue = Catalogue(
             directions, counts, len(seen.filled_rows), torch.from_numpy(self.candidates)
         )
-        return [kind(k, catalogue) for kind in kinds for k in self.ks]
+        return [kind(k, catalogue, **_UNSHARED) for kind in kinds for k in self.ks]
 
     def _batches(self) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
         """Positions among the test users, their lists, the hits and their numbers of test items."""

@@ -81,9 +81,8 @@ class Processes:
         outcome: Any = None
         try:
             outcome = work() if self.is_first else None
-        except (InputError, OSError) as error:
-            self.first(InputError(str(error)))
-            raise
+        except (InputError, OSError, MemoryError) as error:
+            outcome = InputError(str(error) or "out of memory")
         if isinstance(outcome := self.first(outcome), InputError):
             raise outcome
         return outcome

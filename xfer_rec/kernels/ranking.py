@@ -105,7 +105,7 @@ class _Scorer:
         return self._hide(scores, hidden)
 
     def _hide(self, scores: Tensor, hidden: Pairs | None) -> Tensor:
-        if hidden is not None:
+        if hidden is not None and len(scores):
             # An item beyond these scores lowers the last row to what it is already.
             at = self.place[hidden.columns]
             lowest = torch.where(at < len(scores), -math.inf, math.inf).to(scores.dtype)

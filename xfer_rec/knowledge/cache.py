@@ -5,7 +5,7 @@ import io
 import logging
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,10 +34,9 @@ class Snapshots:
     def load(self, device: torch.device) -> dict[str, Any] | None:
         return _read(self.path, device, self.processes) if self.path else None
 
-    def save_if_due(self, state: Callable[[], dict[str, Any]] | dict[str, Any]) -> None:
-        """``state`` may be a function, for one that takes work to gather."""
+    def save_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
         if self.path and self.processes.first(self.interval.has_passed()):
-            _write(self.path, state() if callable(state) else state, self.processes)
+            _write(self.path, state(), self.processes)
 
 
 class KnowledgeCache:
@@ -69,17 +68,22 @@ class KnowledgeCache:
         if self.folder is None:
             return knowledge.fit(seed, Snapshots())
         entry, processes = self.folder / f"{key}.pt", self.processes
-        # A finished entry needs no lock, and so its folder may be read-only.
-        locked = processes.is_first and not entry.exists()
-        with FileLock(entry.with_suffix(".lock")) if locked else nullcontext():
+        with ExitStack() as locks:
+
+            def lock() -> None:
+                if (
+                    not entry.exists()
+                ):  # a finished entry needs none, so its folder may be read-only
+                    locks.enter_context(FileLock(entry.with_suffix(".lock")))
+
+            processes.by_first(lock)
             if (state := _read(entry, device, processes)) is not None:
                 log.info("Reusing fitted knowledge from %s", self.folder)
                 return state
             unfinished = entry.with_suffix(".unfinished")
             state = knowledge.fit(seed, Snapshots(unfinished, self.snapshot_seconds, processes))
             _write(entry, state, processes)
-            if processes.is_first:
-                unfinished.unlink(missing_ok=True)
+            processes.by_first(lambda: unfinished.unlink(missing_ok=True))
         return state
 
 
@@ -97,11 +101,7 @@ def _digest(identity: tuple[object, ...]) -> str:
 def _read(path: Path, device: torch.device, processes: Processes) -> dict[str, Any] | None:
     if not processes.first(path.exists()):
         return None
-    source = (
-        path
-        if processes.count == 1
-        else io.BytesIO(processes.first(processes.is_first and path.read_bytes()) or b"")
-    )
+    source = path if processes.count == 1 else io.BytesIO(processes.by_first(path.read_bytes))
     try:
         return torch.load(source, map_location=device, weights_only=True)
     except Exception:  # torch raises many types for a damaged file
@@ -110,6 +110,8 @@ def _read(path: Path, device: torch.device, processes: Processes) -> dict[str, A
 
 
 def _write(path: Path, state: dict[str, Any], processes: Processes) -> None:
-    if processes.is_first:
+    def write() -> None:
         with replacing(path) as file:
             torch.save(state, file)
+
+    processes.by_first(write)
