@@ -34,7 +34,7 @@ Location = str | PathLike[str]
 Cutoffs = int | Sequence[int]
 
 CUTOFFS = tuple(read_yaml(CONF / "scoring.yaml", CONF)["k"])
-_LARGE = 2**20  # pairs
+_LONG_FIT = 8  # seconds, beside which a collection costs little
 
 
 class Recommender:
@@ -103,7 +103,8 @@ class Recommender:
         self._adopt(fit.run(), fit.device)
         if scratch and fit.processes.is_first:
             shutil.rmtree(scratch, ignore_errors=True)
-        if len(data) > _LARGE:  # Lightning's objects form cycles, which hold the fit's memory
+        # Lightning's objects form cycles, which would hold a large fit's memory.
+        if self.fit_seconds > _LONG_FIT:
             del fit
             gc.collect()
         return self

@@ -1,6 +1,5 @@
 """Timing that the benchmark and the GPU check share."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -35,9 +34,11 @@ def median_seconds(*works: Callable[[], object], repeats: int = 5) -> list[float
 
 def peak_bytes(command: Sequence[str]) -> int:
     """Run a command that must succeed, and return the most memory that it held."""
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"Failed: {' '.join(command)}")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # A child's peak starts at its parent's, so a small process stands between.
+    between = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", between, *command]))
+    return peak * (1 if sys.platform == "darwin" else 1024)

@@ -254,3 +254,19 @@ def test_how_a_feature_column_is_read(caplog, cells, labels):
     data = Dataset(items[["item_id"]].assign(user_id=0), item_features=items)
     assert data.matrices["item_features"].code[0].labels == labels
     assert not caplog.records
+
+
+def test_a_useless_source_changes_no_choice_beside_a_useful_one(frames):
+    saves = frames["interactions"]
+    known = saves[saves["user_id"] < "user-100"]
+    noise = saves.assign(user_id=np.random.default_rng(0).permutation(saves["user_id"]))
+    plain, noisy = (
+        tuned().fit(Dataset(saves, domains={"books": known}, feedback=more))
+        for more in ({}, {"noise": noise.assign(item_id=noise["item_id"].to_numpy()[::-1])})
+    )
+    assert (
+        plain.source_weights["user_domains_books"]
+        > 0
+        == noisy.source_weights["user_feedback_noise"]
+    )
+    np.testing.assert_allclose(scores_of(noisy), scores_of(plain), atol=1e-5)

@@ -36,9 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if verb in ("-h", "--help", "help", "--version"):
         print(f"xfer-rec {__version__}" if verb == "--version" else USAGE)
         return 0
-    if (
-        arguments is None
-    ):  # collecting among the libraries' objects would take a tenth of a short run
+    # Collecting among the libraries' objects would take a tenth of a short run.
+    if arguments is None and verb != "train":
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -55,13 +55,20 @@ class _Items(Unit):
         return train, test
 
 
-class _Users(Unit):
+class Users(Unit):
+    """``described`` names the users to draw from, in place of all that the data describes."""
+
+    def __init__(self, described: np.ndarray | None = None) -> None:
+        self.described = described
+
     def keys(self, data: Dataset) -> np.ndarray:
         return data.target.feedback["user"].to_numpy()
 
     def distinct(self, data: Dataset) -> np.ndarray:
         """The users of whom the auxiliary data knows something, or if it knows none, all."""
         users = super().distinct(data)
+        if self.described is not None:
+            return np.intersect1d(users, self.described)
         frames = [
             domain.feedback for domain in [*data.domains.values(), *data.feedback.values()][1:]
         ]
@@ -99,7 +106,7 @@ class _Mixed(Unit):
         return PAIRS.hold_out(data, np.concatenate([warm, PAIRS.keys(new)]))
 
 
-PAIRS, ITEMS, USERS, LATEST, MIXED = Unit(), _Items(), _Users(), _Latest(), _Mixed()
+PAIRS, ITEMS, USERS, LATEST, MIXED = Unit(), _Items(), Users(), _Latest(), _Mixed()
 
 
 def keep_per_user(data: Dataset, count: int, rng: np.random.Generator) -> Dataset:

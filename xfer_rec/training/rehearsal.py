@@ -1,6 +1,6 @@
 """A validation part inside the training data that mirrors warm, new-item and new-user use."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import torch
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
-from xfer_rec.data.holdout import ITEMS, PAIRS, USERS
+from xfer_rec.data.holdout import ITEMS, PAIRS, Users
 from xfer_rec.evaluation.lists import NewItemShare
 from xfer_rec.evaluation.metrics import NormalisedDCG, Recall
 from xfer_rec.evaluation.ranking import RankingTest
@@ -26,14 +26,19 @@ _COMPETING = 0.5
 
 
 class Rehearsal:
-    """Only the ``sides`` that have a source lose whole rows."""
+    """Only the ``sides`` that have a useful source lose whole rows. Each gives the rows described.
 
-    def __init__(self, data: Dataset, sides: Iterable[str], seed: int, draw: int = 0) -> None:
+    A useless source therefore changes nothing that is drawn.
+    """
+
+    def __init__(
+        self, data: Dataset, sides: Mapping[str, np.ndarray], seed: int, draw: int = 0
+    ) -> None:
         rng, train = np.random.default_rng([seed, 3 + draw]), data
         self.sides, self.parts = set(sides), dict[str, Dataset]()
         for name, unit, share in (
             ("items", ITEMS, _ITEMS),
-            ("users", USERS, _USERS),
+            ("users", Users(sides.get("users")), _USERS),
             ("warm", PAIRS, _PAIRS),
         ):
             if name in (*self.sides, "warm"):

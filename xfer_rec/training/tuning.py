@@ -9,7 +9,6 @@ import numpy as np
 
 from xfer_rec.data.dataset import Dataset
 from xfer_rec.data.domains import TARGET
-from xfer_rec.data.sides import Side
 from xfer_rec.errors import SettingError, suggest
 from xfer_rec.knowledge import KnowledgeCache
 from xfer_rec.knowledge.sources import OWN_FEEDBACK, Sources
@@ -112,11 +111,7 @@ class Tuner:
         if self.rounds and self._pairs >= LEAST_PAIRS:
             with progress(None, "Tuning", unit=" trials") as self._bar:
                 values, sources = self._screened()
-                sides = {
-                    each.side
-                    for name, each in sources.items()
-                    if each.source(name).input != OWN_FEEDBACK
-                }
+                sides = _described(sources)
                 stages = [self._stage(sides, draw) for draw in range(self._draws)]
                 values = Search(stages, values, self.fixed).run(list(sources), self.rounds)
         if "idle_item_lift" in values:
@@ -126,7 +121,7 @@ class Tuner:
         log.info("Fitting with %s", listed(values) or "nothing to tune")
         return values
 
-    def _stage(self, sides: set[Side], draw: int) -> Stage:
+    def _stage(self, sides: dict[str, np.ndarray], draw: int) -> Stage:
         rehearsal = Rehearsal(self.data.data, sides, self.seed, draw)
         data = TransferData(rehearsal.train, self.data.device, self.data.processes)
         return Stage(partial(self._fitted, data), rehearsal)
@@ -175,6 +170,16 @@ class Tuner:
             self.cache,
             tuned=values,
         )
+
+
+def _described(sources: dict[str, Sources]) -> dict[str, np.ndarray]:
+    """For each side, the rows that have features apart from their own feedback."""
+    rows: dict[str, np.ndarray] = {}
+    for name, part in sources.items():
+        if (source := part.source(name)).input != OWN_FEEDBACK:
+            own = np.flatnonzero(np.diff(source.features.indptr))
+            rows[part.side] = np.union1d(rows.get(part.side, own), own)
+    return rows
 
 
 def _starting_values(data: Dataset) -> Values:
