@@ -1,5 +1,6 @@
 """The Numba and Triton kernels against torch's. Without a GPU, Triton's interpreter runs them."""
 
+import ctypes.util
 import json
 import os
 import subprocess
@@ -168,13 +169,17 @@ def test_a_fit_by_numba_is_the_fit_by_torch(shop, name):
     np.testing.assert_allclose(found, expected, atol=5e-3)
 
 
-def test_numba_keeps_the_thread_count_and_spares_a_forked_child():
+@pytest.mark.skipif(not ctypes.util.find_library("gomp"), reason="it is about GNU OpenMP")
+def test_numba_keeps_the_thread_settings_and_spares_a_forked_child():
     program = """
-import os, torch
+import ctypes, ctypes.util, os
+openmp = ctypes.CDLL(ctypes.util.find_library("gomp"))  # as a library imported earlier would
+import torch
 from xfer_rec.kernels import Pairs
 torch.set_num_threads(1)
 pairs, ones = Pairs(torch.tensor([0, 1]), torch.tensor([0]), 1), torch.ones(1, 8)
 assert pairs.dot(ones, ones) == 8 and torch.get_num_threads() == 1
+assert openmp.omp_get_max_active_levels() == 1
 if not os.fork():
     os._exit(int(pairs.dot(ones, ones)))
 assert os.waitstatus_to_exitcode(os.wait()[1]) == 8

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from numba.core import event
 from numba.extending import register_jitable
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from xfer_rec.kernels.backends import LANES, in_whole_lanes
@@ -50,8 +51,8 @@ def launch(kernel: Callable[..., None], *arguments: Any, parts: int | None = Non
         for each in arguments
     )
     with _one_at_a_time:
+        _start_threads()
         numba.set_num_threads(threads := min(wanted, numba.config.NUMBA_NUM_THREADS))
-        torch.set_num_threads(wanted)  # Numba's start resets OpenMP's number, which torch shares
         with event.install_listener("numba:compile", _Notice()):
             _in_parallel(kernel)(parts or threads, arrays)
 
@@ -78,6 +79,18 @@ def first_row(offsets: Any, part: int, parts: int) -> int:
         else:
             high = middle
     return low
+
+
+@cache
+def _start_threads() -> None:
+    """Numba's start resets OpenMP's threads and allows nesting, which can halve torch's speed."""
+    runtimes = ThreadpoolController().select(prefix="libgomp").lib_controllers
+    levels = [each.dynlib.omp_get_max_active_levels() for each in runtimes]
+    threads = torch.get_num_threads()
+    numba.get_num_threads()
+    torch.set_num_threads(threads)
+    for each, level in zip(runtimes, levels, strict=True):
+        each.dynlib.omp_set_max_active_levels(level)
 
 
 @cache
