@@ -34,7 +34,7 @@ Location = str | PathLike[str]
 Cutoffs = int | Sequence[int]
 
 CUTOFFS = tuple(read_yaml(CONF / "scoring.yaml", CONF)["k"])
-_LONG_FIT = 8  # seconds, beside which a collection costs little
+_LONG_FIT, _MANY_PAIRS = 8, 2**21  # beside either, a collection costs little
 
 
 class Recommender:
@@ -104,7 +104,7 @@ class Recommender:
         if scratch and fit.processes.is_first:
             shutil.rmtree(scratch, ignore_errors=True)
         # Lightning's objects form cycles, which would hold a large fit's memory.
-        if self.fit_seconds > _LONG_FIT:
+        if self.fit_seconds > _LONG_FIT or len(data) > _MANY_PAIRS:
             del fit
             gc.collect()
         return self
