@@ -112,7 +112,7 @@ def main() -> None:
 
     suite = "tests/kernels/test_products.py" if small else "tests"
     tests = subprocess.run([sys.executable, "-m", "pytest", "-q", suite, "--device", device.type])
-    backends = ["torch", "numba" if small else "triton"]
+    backends = ["numba"] if small else ["torch", "triton"]
     distances = list(comparisons(device, backends))
     show_table(["distance from the CPU's scores", *backends], distances)
     times = [dict(timings(device, 500 if small else 1, kernels)) for kernels in backends]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from xfer_rec.data.text import canonical
 from xfer_rec.inputs import Feedback, Relation
-from xfer_rec.kernels import largest, row_batches
+from xfer_rec.kernels import row_batches
 from xfer_rec.knowledge.seeding import transposed_dense, unit_tf_idf
 from xfer_rec.parts import register
 from xfer_rec.settings import Count, Weight
@@ -86,8 +86,8 @@ def similarity(data: Relation, neighbours: Count) -> Relation:
     for batch in row_batches(len(filled), max(pairs.shape), pairs.device):
         rows = filled[batch]
         chosen, positions = pairs.take_rows(rows)
-        cosines = pairs.rows(weights, transposed_dense(chosen, weights[positions], len(rows)))
-        values, nearest = largest(cosines.scatter_(0, rows[None], 0.0), neighbours, size**2)
+        cosines = pairs.rows(weights, transposed_dense(chosen, weights[positions], len(rows))).T
+        values, nearest = cosines.scatter(1, rows[:, None], 0.0).topk(min(neighbours, size))
         edges.append(
             (values.flatten(), rows[:, None].expand_as(nearest).flatten(), nearest.flatten())
         )
