@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from collections.abc import Callable
 from typing import Any
 
 import pytorch_lightning as pl
@@ -87,30 +86,24 @@ class TransferModule(pl.LightningModule):
         log.info("Epoch %d/%d: objective %.7g", len(self.history), self.epochs, value)
 
     def run_epoch(self) -> float:
-        self.history.append(value := self._checked(lambda: self._sweep(len(self.history))))
+        done = len(self.history)
+        self.history.append(value := self.run(range(done, done + 1)))
         return value
 
-    def run_all(self) -> None:
-        """Every epoch, with no history. It is for trials."""
-        self._checked(lambda: self._sweep(*range(self.epochs)))
-
-    def _sweep(self, *epochs: int) -> None:
+    @torch.no_grad()
+    def run(self, epochs: range) -> float:
+        """The objective after these epochs. It keeps no history, which a trial does without."""
         objective = self.objective
-        for epoch in epochs:
-            for solver in self.plan:
-                solver.step(objective, epoch)
-                if not solver.exchanges_rows:
-                    objective.processes.first(solver.block().detach())
-            for term in objective.terms.values():
-                term.reestimate()
-            self.average.add(objective.served.rule, objective.served.data.pairs, epoch)
-
-    def _checked(self, work: Callable[[], None]) -> float:
-        """The objective after the work."""
         try:
-            with torch.no_grad():
-                work()
-                value = float(self.objective())
+            for epoch in epochs:
+                for solver in self.plan:
+                    solver.step(objective, epoch)
+                    if not solver.exchanges_rows:
+                        objective.processes.first(solver.block().detach())
+                for term in objective.terms.values():
+                    term.reestimate()
+                self.average.add(objective.served.rule, objective.served.data.pairs, epoch)
+            value = float(objective())
         except torch.linalg.LinAlgError:
             value = math.nan
         if not math.isfinite(value):

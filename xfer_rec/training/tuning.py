@@ -152,7 +152,7 @@ class Tuner:
     def _fitted(self, data: TransferData, values: Values, **changes: Any) -> TransferModule:
         module = self._module(data, values, self.trial | changes)
         module.setup("fit")
-        module.run_all()
+        module.run(range(module.epochs))
         self._bar.update()
         return module
 
