@@ -10,7 +10,8 @@ import yaml
 from hydra import compose, initialize_config_module
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from xfer_rec import Recommender
+from xfer_rec import InputError, Recommender
+from xfer_rec.cli.loggers import instantiated
 from xfer_rec.recipe import Recipe
 from xfer_rec.settings import CONF, choices
 
@@ -92,6 +93,24 @@ def test_a_run_records_itself_and_feeds_a_logger_named_in_its_config(cli):
         f"train {SHOP} model=pmf +trainer.logger._target_=no.such.Logger overwrite=true", status=1
     )
     assert "trainer.logger: it cannot be built" in wrong.err
+
+
+def test_a_config_builds_lightning_s_classes_and_calls_nothing_else(in_tmp):
+    timer = {
+        "_target_": "pytorch_lightning.callbacks.Timer",
+        "duration": {"_target_": "datetime.timedelta", "minutes": 2},
+    }
+    (built,) = instantiated({"callbacks": [timer]}, True)["callbacks"]
+    assert built.time_remaining() == 120
+
+    Path("kept").mkdir()
+    removal = {"_target_": "shutil.rmtree", "path": "kept"}
+    for callback in (removal, timer | {"duration": removal}):
+        with pytest.raises(InputError, match=r"trainer\.callbacks: .*shutil\.rmtree"):
+            instantiated({"callbacks": callback}, True)
+    assert Path("kept").exists()
+    with pytest.raises(InputError, match=r"a subclass of pytorch_lightning\.loggers\.Logger"):
+        instantiated({"logger": timer}, True)
 
 
 @pytest.mark.parametrize("name", choices("experiment"))
