@@ -54,39 +54,40 @@ def solve_rows_by_products(system: RowSystems, steps: int) -> Tensor:
 def conjugate_gradients(
     curvature: Curvature, residual: Tensor, steps: int, scale: Tensor | None = None
 ) -> Tensor:
-    """Approach the x with A x = ``residual``, from zero. Each row is a system of its own.
+    """Approach the x with A x = ``residual``, from zero. The first dimension counts the systems.
 
-    ``curvature(d)`` gives d'Ad per row and a function for A d, which the last step can do without.
+    ``curvature(d)`` gives each d'Ad and a function for A d, which the last step can do without.
     ``scale`` is a diagonal preconditioner, near the inverse of A's. ``residual`` is overwritten.
     """
 
     def preconditioned() -> tuple[Tensor, Tensor]:
-        if scale is None:
-            return residual, row_dots(residual, residual)
-        scaled = scale * residual
+        scaled = residual if scale is None else scale * residual
         return scaled, row_dots(scaled, residual)
 
+    def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
+        """0 for a system that is solved already."""
+        found = torch.where(denominator > SOLVED, numerator / denominator, 0.0)
+        return found.view(-1, *[1] * (residual.dim() - 1))
+
     scaled, size = preconditioned()
-    direction, solution = scaled.clone(), torch.zeros_like(residual)
-    for step in range(1, steps + 1):
+    direction = scaled.clone() if scaled is residual else scaled
+    for step in range(steps):
         along, product = curvature(direction)
-        length = _ratio(size, along)
-        solution.addcmul_(length, direction)
-        if step < steps:
+        length = ratio(size, along)
+        if step == 0:
+            solution = length * direction
+        else:
+            solution.addcmul_(length, direction)
+        if step + 1 < steps:
             residual.addcmul_(length, product(), value=-1)
             previous, (scaled, size) = size, preconditioned()
-            torch.addcmul(scaled, _ratio(size, previous), direction, out=direction)
+            torch.addcmul(scaled, ratio(size, previous), direction, out=direction)
     return solution
 
 
 def row_dots(left: Tensor, right: Tensor) -> Tensor:
     if len(left) == 1:  # vecdot would first write out every product
-        return torch.dot(left[0], right[0])[None]
+        return torch.dot(left.flatten(), right.flatten())[None]
     if left is right:
         return torch.linalg.vector_norm(left, dim=1).square_()
     return torch.linalg.vecdot(left, right)
-
-
-def _ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
-    """As a column, and 0 for a row that is solved already."""
-    return torch.where(denominator > SOLVED, numerator / denominator, 0.0)[:, None]

@@ -79,23 +79,22 @@ class LeastSquares(Solver):
         if products and all(form.gram is None and form.pull is None for form in products):
             return self._row_solver(x, products).change(x, products, ridges, push, self.steps)
 
-        apart = all(form.rows_apart for form in forms)
-        shape, steps = (x.shape, self.steps) if apart else ((1, -1), self.steps * _COUPLED_STEPS)
         diagonal = _total([x.new_zeros(()), *(form.diagonal(x) for form in forms)])
-        scale = torch.where(diagonal > 1e-20, 1 / diagonal, 1.0).expand_as(x).reshape(shape)
+        scale = torch.where(diagonal > 1e-20, 1 / diagonal, 1.0)
 
-        def curvature(direction: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
-            if apart:
-                product = _total(form.product(direction) for form in forms)
-                return row_dots(direction, product), lambda: product
-            alongs, products = zip(
-                *(form.curvature(direction.view_as(x)) for form in forms), strict=True
-            )
-            return _total(alongs)[None], lambda: _total(each() for each in products).reshape(shape)
+        def by_row(direction: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
+            product = _total(form.product(direction) for form in forms)
+            return row_dots(direction, product), lambda: product
+
+        def as_one(direction: Tensor) -> tuple[Tensor, Callable[[], Tensor]]:
+            alongs, products = zip(*(form.curvature(direction[0]) for form in forms), strict=True)
+            return _total(alongs)[None], lambda: _total(each() for each in products)
 
         gradients = [form.gradient(x) for form in forms] + ([] if push is None else [push])
-        residual = -_total(gradients).reshape(shape)
-        return conjugate_gradients(curvature, residual, steps, scale).view_as(x)
+        residual = -_total(gradients)
+        if all(form.rows_apart for form in forms):
+            return conjugate_gradients(by_row, residual, self.steps, scale)
+        return conjugate_gradients(as_one, residual[None], self.steps * _COUPLED_STEPS, scale)[0]
 
     def _solved_whitened(self, x: Tensor, forms: list[Quadratic], stretch: float) -> bool:
         products, ridges = _by_kind(forms)

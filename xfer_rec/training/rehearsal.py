@@ -1,6 +1,7 @@
 """A validation part inside the training data that mirrors warm, new-item and new-user use."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -32,10 +33,16 @@ class Rehearsal:
     """
 
     def __init__(
-        self, data: Dataset, sides: Mapping[str, np.ndarray], seed: int, draw: int = 0
+        self,
+        data: Dataset,
+        sides: Mapping[str, np.ndarray],
+        device: torch.device,
+        seed: int,
+        draw: int = 0,
     ) -> None:
         rng, train = np.random.default_rng([seed, 3 + draw]), data
         self.sides, self.parts = set(sides), dict[str, Dataset]()
+        self._server = partial(Server, domain=TARGET, device=device)
         for name, unit, share in (
             ("items", ITEMS, _ITEMS),
             ("users", Users(sides.get("users")), _USERS),
@@ -58,7 +65,7 @@ class Rehearsal:
             self.mixed = data.with_feedback(pd.concat(rows).sort_values(["user", "item"]))
 
     def outcome(self, checkpoint: Checkpoint) -> Outcome:
-        server = _server(checkpoint)
+        server = self._server(checkpoint)
         of_new = 0.1 if server.response else 0.5  # errors on new rows are far larger
         sign = -1 if server.response else 1
         found = {name: _figures(server, part) for name, part in self.parts.items()}
@@ -71,13 +78,13 @@ class Rehearsal:
 
     def figures(self, side: str, checkpoint: Checkpoint) -> np.ndarray:
         """On the new users, or the new items."""
-        return _figures(_server(checkpoint), self.parts[side])
+        return _figures(self._server(checkpoint), self.parts[side])
 
     def among_old(self, checkpoint: Checkpoint) -> tuple[float, float]:
         """With all items ranked: the quality, and new items' share of the lists over their due."""
         # A flood shows only in a list that the new items could fill several times over.
         top = min(max(self.parts["items"].target.feedback["item"].nunique() // 6, 1), _LENGTHS[0])
-        test = RankingTest(_server(checkpoint), self.mixed, [top, *_LENGTHS])
+        test = RankingTest(self._server(checkpoint), self.mixed, [top, *_LENGTHS])
         users = test.by_user([NormalisedDCG, Recall, NewItemShare])
         new = ~self.mixed.target.positives()["item"].isin(self.train.target.feedback["item"])
         return _qualities(users).mean(), users[f"new_share@{top}"].mean() / max(new.mean(), 1e-9)
@@ -90,10 +97,6 @@ def gain(new: Outcome, old: Outcome) -> tuple[float, float]:
         changes = weight * (after - before) / (before.mean() + 1e-9)
         total, variance = total + changes.mean(), variance + changes.var() / len(changes)
     return total, variance**0.5
-
-
-def _server(checkpoint: Checkpoint) -> Server:
-    return Server(checkpoint, TARGET, torch.device("cpu"))
 
 
 def _figures(server: Server, test: Dataset) -> np.ndarray:

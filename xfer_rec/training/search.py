@@ -23,6 +23,7 @@ _SHAPES = {
     "new_item_evenness": ("items", (0.0, 0.5, 1.0)),
     "new_user_contrast": ("users", (1.0, 1.4, 1.8)),
 }
+_LIFTED = ["new_item_lift", "idle_item_lift"]
 _LIFTS = (0.6, 0.8, 1.0, 1.2, 1.45, 1.75, 2.1, 2.6)
 _AS_GOOD, _MOST_EXCESS = 0.98, 1.1
 
@@ -111,12 +112,14 @@ class Search:
         """The best lift that does not flood the lists, or up to a quarter more if as good."""
         if not self._is_open("new_item_lift") or "items" not in self.rehearsal.sides:
             return
-        found = self._rescaled(
-            ["new_item_lift", "idle_item_lift"], _LIFTS, self.rehearsal.among_old
-        )
-        lifts = np.arange(20 * _LIFTS[0], 20 * _LIFTS[-1] + 1) / 20
+        found: dict[float, tuple[float, float]] = {}
+        for lift in _LIFTS:
+            found |= self._rescaled(_LIFTED, (lift,), self.rehearsal.among_old)
+            if found[lift][1] > _MOST_EXCESS:  # a higher lift would only flood them more
+                break
+        lifts = np.arange(20 * _LIFTS[0], 20 * max(found) + 1) / 20
         quality, excess = (
-            np.interp(lifts, _LIFTS, each) for each in zip(*found.values(), strict=True)
+            np.interp(lifts, list(found), each) for each in zip(*found.values(), strict=True)
         )
         quality[1:][excess[1:] > _MOST_EXCESS] = -np.inf
         best = min(lifts[quality == quality.max()], key=lambda lift: abs(lift - 1))

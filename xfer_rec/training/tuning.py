@@ -122,7 +122,7 @@ class Tuner:
         return values
 
     def _stage(self, sides: dict[str, np.ndarray], draw: int) -> Stage:
-        rehearsal = Rehearsal(self.data.data, sides, self.seed, draw)
+        rehearsal = Rehearsal(self.data.data, sides, self.data.device, self.seed, draw)
         data = TransferData(rehearsal.train, self.data.device, self.data.processes)
         return Stage(partial(self._fitted, data), rehearsal)
 
