@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from xfer_rec.data.domains import TARGET, DomainFiles, assign_rows
-from xfer_rec.data.feedback import Domain, FeedbackRows, pair_keys
+from xfer_rec.data.feedback import Domain, FeedbackRows, among, pair_keys
 from xfer_rec.data.ids import TEXT, IdColumn, Ids
 from xfer_rec.data.inspection import InputNote, Inspection
 from xfer_rec.data.reading import SIDES, Reading, Source, read_tables
@@ -194,7 +194,7 @@ class Dataset:
         before, after = (
             pair_keys(rows["user"], rows["item"]) for rows in (self.target.feedback, feedback)
         )
-        return changed.without_remarks(np.setdiff1d(before, after))
+        return changed.without_remarks(before[~among(before, np.sort(after))])
 
     def without_remarks(self, keys: np.ndarray) -> Self:
         """Less the tags and reviews of these pairs, which would give the pairs away."""

@@ -271,6 +271,9 @@ def _joined(arrays: list[np.ndarray]) -> np.ndarray:
 
 
 def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    """``np.isin``, whose hashing of millions of distinct keys is many times slower."""
+    if not len(sorted_keys):
+        return np.zeros(np.shape(keys), bool)
     return sorted_keys[np.searchsorted(sorted_keys[:-1], keys)] == keys
 
 

@@ -43,7 +43,7 @@ class Unit:
 
     def holds(self, data: Dataset, keys: np.ndarray) -> np.ndarray:
         """For each row of feedback, whether it has one of these keys."""
-        return among(self.keys(data), np.append(np.sort(keys), np.iinfo(np.int64).max))
+        return among(self.keys(data), np.sort(keys))
 
     def hold_out(self, data: Dataset, keys: np.ndarray) -> tuple[Dataset, Dataset]:
         feedback, held = data.target.feedback, self.holds(data, keys)
@@ -122,7 +122,8 @@ class _Latest(Unit):
         train.feedback = {name: earlier(name, own) for name, own in train.feedback.items()}
         train.domains = {name: earlier(name, own) for name, own in train.domains.items()}
         if train.remarks:
-            train = train.without_remarks(np.setdiff1d(_all_pairs(data), _all_pairs(train)))
+            pairs = _all_pairs(data)
+            train = train.without_remarks(pairs[~among(pairs, np.sort(_all_pairs(train)))])
         return train, test
 
 

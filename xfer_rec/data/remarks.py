@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from xfer_rec.data.feedback import pair_keys
+from xfer_rec.data.feedback import among, pair_keys
 from xfer_rec.data.reading import Side
 from xfer_rec.data.text import canonical, selection
 
@@ -38,7 +38,7 @@ class Remarks:
         return canonical(selection(self.rows(side), size).T @ self.counts)
 
     def without(self, keys: np.ndarray) -> Self:
-        return self.where(~np.isin(self.keys, keys))
+        return self.where(~among(self.keys, np.sort(keys)))
 
     def where(self, kept: np.ndarray) -> Self:
         return replace(self, keys=self.keys[kept], counts=self.counts[kept])

@@ -190,12 +190,10 @@ def _given(
     refuse_disjoint("item", "split.test", theirs.items.text, "the data", ours.items.text)
     users = ours.users.rows_of(theirs.users.column(theirs.feedback["user"].to_numpy()))
     items = ours.items.rows_of(theirs.items.column(theirs.feedback["item"].to_numpy()))
-    positive = np.isin(
-        PAIRS.keys(held), pair_keys(*theirs.positives()[["user", "item"]].to_numpy().T)
-    )
+    positive = PAIRS.holds(held, pair_keys(*theirs.positives()[["user", "item"]].to_numpy().T))
     if not (positive & (users >= 0) & (items >= 0)).any():
         raise SettingError("test", "none of its positives has both a known user and a known item.")
-    leaked = np.isin(PAIRS.keys(data), pair_keys(users, items))
+    leaked = PAIRS.holds(data, pair_keys(users, items))
     if leaked.any():
         log.warning("%d pairs are in the test file too, so training leaves them out.", leaked.sum())
     train = data.with_feedback(ours.feedback[~leaked]).without_remarks(pair_keys(users, items))

@@ -15,6 +15,7 @@ from xfer_rec.kernels.dense import row_batches
 from xfer_rec.kernels.processes import ALONE, Processes
 
 _NARROW = 64  # on wider tables torch's sampled product is as quick as Numba's
+_PAIR_COST = 32  # in numbers read: on narrower tables it is no quicker
 
 with warnings.catch_warnings(action="ignore"):  # torch gives its notices on CSR tensors once
     torch.sparse_csr_tensor([0, 1], [0], [1.0], device="cpu")
@@ -217,7 +218,8 @@ class _Dot(torch.autograd.Function):
         ctx.pairs = pairs
         ctx.save_for_backward(left, right)
         pairs, left = pairs.local, left[pairs.span]
-        if kernel := compiled("dot", left, pairs.work(left), wins=left.shape[1] <= _NARROW):
+        work = max(pairs.work(left), _PAIR_COST * len(pairs))
+        if kernel := compiled("dot", left, work, wins=left.shape[1] <= _NARROW):
             return kernel(pairs, left, right)
         # Torch's sampled product takes no more pairs than cells, which repeated pairs can be.
         if left.device.type not in ("cpu", "cuda") or not 0 < len(pairs) <= len(left) * len(right):

@@ -39,7 +39,9 @@ class Server:
         self.users, self.items, seen, self.candidates, self.response = checkpoint.domains[domain]
         self.context = ContextEffects(checkpoint.context, device) if checkpoint.context else None
         self.device, self.reading = device, reading
-        self._inherited = checkpoint.equations["inherited"].numpy() if checkpoint.equations else []
+        self._inherited = np.asarray(
+            checkpoint.equations["inherited"] if checkpoint.equations else []
+        )
         users, items = checkpoint.user_vectors.to(device), checkpoint.item_vectors.to(device)
         seen = seen.to(device)
         # Rows that were added later leave the averages, and so all other scores, as they were.
@@ -209,7 +211,7 @@ class Server:
     def has_seen(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """In training, or in the fit that training started from."""
         keys = pair_keys(users, items)
-        return among(keys, self.seen_keys) | np.isin(keys, self._inherited)
+        return among(keys, self.seen_keys) | among(keys, self._inherited)
 
     @cached_property
     def seen_keys(self) -> np.ndarray:

@@ -43,7 +43,7 @@ def inherited_pairs(earlier: Checkpoint, data: Dataset) -> Tensor:
         for side, rows in zip(SIDES, (keys >> 32, keys & 0xFFFFFFFF), strict=True)
     )
     keys = pair_keys(users, items)[(users >= 0) & (items >= 0)]
-    return torch.from_numpy(np.unique(keys[~among(keys, PAIRS.keys(data))]))
+    return torch.from_numpy(keys[~among(keys, PAIRS.keys(data))]).unique()
 
 
 def carry_over(
