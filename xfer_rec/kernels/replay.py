@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from xfer_rec.kernels.backends import chosen
 from xfer_rec.kernels.sparse import Pairs
 
 _LAUNCH_BOUND = 2**32  # numbers read; past this a graph only holds its temporaries twice
@@ -22,7 +23,8 @@ class Replay:
 
     def __init__(self, pairs: Pairs, width: int) -> None:
         alone, small = pairs.processes.count == 1, len(pairs) * width < _LAUNCH_BOUND
-        self.device, self.pays = pairs.device, pairs.device.type == "cuda" and alone and small
+        on_triton = pairs.device.type == "cuda" and chosen() == "triton"
+        self.device, self.pays = pairs.device, on_triton and alone and small
         self.warm, self.recorded = False, dict[tuple[Any, ...], torch.cuda.CUDAGraph]()
 
     def run(self, step: Callable[..., None], *arguments: Any) -> None:
