@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from support import scores_of
+from support import THOROUGH, scores_of
 
 from xfer_rec import Recommender
 from xfer_rec.cli import main
@@ -85,6 +85,8 @@ def test_a_lost_process_ends_the_fit_and_it_resumes(in_tmp):
     assert_same_run("two", "one")
 
 
+@pytest.mark.dear
+@pytest.mark.skipif(not THOROUGH, reason="XFER_REC_THOROUGH is not set")
 def test_a_sweep_of_two_processes_goes_on_past_a_job_that_only_the_first_can_refuse(in_tmp):
     Path("a file").touch()
     options = [
