@@ -64,6 +64,7 @@ def test_each_back_end_is_really_used(backend):
     for kernel in ("dot", "solve_rows", "renew_documents" if name == "numba" else "route"):
         found = under(name, lambda kernel=kernel: compiled(kernel, table, 1))
         assert found.__module__.split(".")[2] == {"numba": "cpu", "triton": "cuda"}[name]
+    assert under("auto", lambda: compiled("dot", table, 1)) is None
     assert bool(under("auto", lambda: compiled("dot", table, 2**30))) != table.is_cuda
     with pytest.raises(InputError, match="Choose auto, torch"):
         under("fast", lambda: compiled("dot", table, 1))
